@@ -5,13 +5,13 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Callable, Dict, NamedTuple, Tuple
 
-from edge.board.identity import is_jetson
 from edge.config.options import Config, Detection
 from edge.detect.backend import Backend
 from edge.detect.suppress import Selection
 from edge.errors import UserError
 from edge.gpu.availability import why_no_gpu
 from edge.gpu.cache import BuildOptions
+from edge.identity import is_jetson
 from edge.models.calibration_table import MISSING, default_path, read_table
 from edge.models.catalogue import catalogue
 from edge.models.families import Recipe
@@ -105,27 +105,33 @@ def selection_of(detection: Detection, labels: Tuple[str, ...]) -> Selection:
 
 
 def _on_gpu(model: Prepared, config: Config, make_room: Callable[[], bool]) -> Backend:
+    contexts = None if config.model.contexts == "auto" else int(config.model.contexts)
     if not model.file.is_engine:
-        return _engine_source(model, config).open_backend(make_room)
+        return _engine_source(model, config).open_backend(make_room, contexts)
     from edge.gpu.ready_made import open_ready_made
 
-    return open_ready_made(model.file.path, model.recipe, model.options.batch, config.paths.cache)
+    return open_ready_made(model.file.path, model.recipe, model.options.batch, contexts or 1, config.paths.cache)
 
 
-def _on_cpu(model: Prepared) -> Backend:
+def _on_cpu(model: Prepared, lasting: bool) -> Backend:
     from edge.detect.cpu import CpuBackend
 
-    backend = CpuBackend(model.file, model.recipe)
+    backend = CpuBackend(model.file, model.recipe, lasting)
     if model.options.precision == "int8" and not (model.options.table or backend.clues.quantised):
         raise UserError(MISSING)  # as the board would say
     return backend
 
 
-def open_backend(config: Config, make_room: Callable[[], bool] = lambda: False) -> Tuple[Backend, Tuple[str, ...]]:
-    """A backend that is ready for frames, and its labels. Downloads the model and builds its engine if need be."""
+def open_backend(
+    config: Config, make_room: Callable[[], bool] = lambda: False, lasting: bool = False
+) -> Tuple[Backend, Tuple[str, ...]]:
+    """A backend that is ready for frames, and its labels. Downloads the model and builds its engine if need be.
+
+    With `lasting`, the start takes a little longer, and leaves less in memory.
+    """
     on_gpu = uses_gpu(config)
     model = prepare(config)
-    file, backend = model.file, _on_gpu(model, config, make_room) if on_gpu else _on_cpu(model)
+    file, backend = model.file, _on_gpu(model, config, make_room) if on_gpu else _on_cpu(model, lasting)
     backend.model_sha256 = file.sha256
     try:
         labels = labels_of(config, backend)

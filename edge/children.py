@@ -25,6 +25,11 @@ class ChildGone(Exception):
     """The child has exited or was killed."""
 
 
+def _module_path() -> List[str]:
+    """While another thread imports OpenCV, its folder is on the path, where its `typing` would hide Python's."""
+    return [folder for folder in list(sys.path) if os.path.basename(folder) != "cv2"]
+
+
 class Child:
     """The parent's end. The child dies with the thread that made this."""
 
@@ -32,7 +37,7 @@ class Child:
         self._connection, theirs = Pipe()
         with theirs:
             self._process = subprocess.Popen(
-                [sys.executable, "-c", _START, module, str(theirs.fileno()), *sys.path],
+                [sys.executable, "-c", _START, module, str(theirs.fileno()), *_module_path()],
                 pass_fds=[theirs.fileno(), *descriptors],
                 stdin=subprocess.DEVNULL,
                 stdout=subprocess.PIPE,

@@ -8,11 +8,12 @@ from contextlib import closing, suppress
 from pathlib import Path
 from typing import BinaryIO, Optional
 
-from edge.board.identity import is_jetson
 from edge.capture.cameras import Cameras
 from edge.capture.feed import FAILED, Surroundings
 from edge.errors import UserError
 from edge.health import systemd
+from edge.identity import is_jetson
+from edge.memory import Trimmer
 from edge.service.applying import Applier
 from edge.service.delivery import Delivery
 from edge.service.detection import Detection
@@ -60,7 +61,7 @@ class Daemon:
     def run(self) -> None:
         """Until `stop`, or until every source has ended."""
         monitor = Monitor(
-            self._first.config, self._settings, self._applier, self.cameras, self.detection, self._delivery, self._web
+            self._first.config, self._settings, self._applier, self.cameras, self.detection, self._delivery
         )
         with closing(monitor):
             self.detection.start()
@@ -98,9 +99,9 @@ class Daemon:
 
     def _supervise(self, monitor: Monitor) -> None:
         self._step()
-        monitor.turn()
+        self._report(monitor)
         systemd.notify("READY=1")  # before the model is: a build must not hold up the boot
-        turns, due = 0, time.monotonic() + _TURN
+        turns, due, trimmer = 0, time.monotonic() + _TURN, Trimmer()
         while not (self._stopping or self.detection.error or self._delivery.error or self._finished()):
             if select.select([self._woken], [], [], max(0.0, due - time.monotonic()))[0]:
                 os.read(self._woken, 4096)
@@ -109,13 +110,17 @@ class Daemon:
                 self._take_edits(monitor)
             self._step()
             if on_time:
+                trimmer.turn()
                 turns, due = turns + 1, time.monotonic() + _TURN
                 if turns % 2:
-                    monitor.turn()
+                    self._report(monitor)
 
     def _step(self) -> None:
         self._applier.step()
         self._web.configure(self._applier.config)
+
+    def _report(self, monitor: Monitor) -> None:
+        monitor.turn(self._web.status(), self._web.view.update)
 
     def _finished(self) -> bool:
         """A service stays up, as systemd would start it again and its recordings would be reported twice."""

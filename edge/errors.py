@@ -16,6 +16,17 @@ class UserError(EdgeError):
     exit_status = 2
 
 
+class OptionError(UserError):
+    """A fault of one option that shows only beside a model, when the option's place in its file is no longer known."""
+
+    def __init__(self, key: str, message: str) -> None:
+        super().__init__(key, message)  # both, so that a child process can send it
+        self.key, self.message = key, message
+
+    def __str__(self) -> str:
+        return f"{self.key}: {self.message}"
+
+
 def suggest(word: str, choices: Iterable[str]) -> str:
     """The remedy for an unknown word: the nearest choice, or else all of them."""
     choices = list(choices)

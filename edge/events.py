@@ -10,12 +10,11 @@ LINE_CROSSED = "line_crossed"
 HEALTH_CHANGED = "health_changed"
 
 
-class Sighting(NamedTuple):
-    """The best frame of an object."""
+class Sighting:
+    """The best frame of an object. The picture is a copy, which nobody changes."""
 
-    picture: Picture  # a copy, which nobody changes
-    box: Tuple[float, float, float, float]
-    score: float
+    def __init__(self, picture: Picture, box: Tuple[float, float, float, float], score: float) -> None:
+        self.picture, self.box, self.score = picture, box, score
 
 
 class Event(NamedTuple):

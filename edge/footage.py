@@ -8,11 +8,11 @@ from typing import Generator, Iterable, Iterator, List, Sequence, Tuple
 import cv2
 import numpy as np
 
-from edge.board.identity import is_jetson
 from edge.capture.cameras import Cameras
 from edge.capture.recordings import is_picture
 from edge.config.options import Camera, Config
 from edge.errors import EdgeError, UserError
+from edge.identity import is_jetson
 from edge.inputs import Inputs
 from edge.pictures import Picture
 

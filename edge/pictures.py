@@ -1,5 +1,6 @@
 """Frames in memory."""
 
+import mmap
 from typing import NamedTuple
 
 import numpy as np
@@ -9,6 +10,11 @@ from edge.limits import check_frame
 
 BGR = "bgr"  # (height, width, 3)
 NV12 = "nv12"  # (height * 3 / 2, width): brightness, then interleaved U and V at half size; BT.601, limited range
+
+
+def _apart(*shape: int) -> np.ndarray:
+    """Pixels in pages of their own. In the heap, those that are kept for a while leave gaps that stay resident."""
+    return np.ndarray(shape, np.uint8, mmap.mmap(-1, int(np.prod(shape)), mmap.MAP_PRIVATE))
 
 
 class Picture(NamedTuple):
@@ -26,6 +32,25 @@ class Picture(NamedTuple):
     def copy(self) -> "Picture":
         """For keeping, since a camera's buffer is used again."""
         return self._replace(pixels=self.pixels.copy())
+
+    def compact_copy(self) -> "Picture":
+        """As NV12 unless a side is odd: half of BGR's memory, with as much colour as a JPEG keeps."""
+        if self.format == NV12 or self.width % 2 or self.height % 2:
+            return self.copy()
+        import cv2
+
+        pixels = cv2.cvtColor(self.pixels, cv2.COLOR_BGR2YUV_I420, _apart(self.height * 3 // 2, self.width))
+        chroma = pixels[self.height :]
+        chroma[:] = cv2.merge(list(chroma.reshape(2, self.height // 2, -1))).reshape(chroma.shape)
+        return Picture(pixels, NV12)
+
+    def canvas(self) -> np.ndarray:
+        """A BGR copy to draw on, for rare use."""
+        if self.format != NV12:
+            return self.pixels.copy()
+        import cv2
+
+        return cv2.cvtColor(self.pixels, cv2.COLOR_YUV2BGR_NV12, _apart(self.height, self.width, 3))
 
     def bgr(self) -> np.ndarray:
         """May be the pixels themselves."""

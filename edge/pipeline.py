@@ -50,12 +50,13 @@ class Pipeline:
 
     def _finish(self, take_more: bool) -> None:
         frames, submitted, prepare = self._in_flight[0]
-        started = max(submitted, self._last_result)
+        overlapping = self._backend.contexts > 1
+        started = submitted if overlapping else max(submitted, self._last_result)
         if take_more and self._backend.capacity > self._backend.batch and self.duty == 1:
-            pause = self._pacer.next_start(started) - time.monotonic()
-            if pause > 0:
+            pause = max(0.0, self._pacer.next_start(started) - time.monotonic())
+            if pause and not overlapping:
                 time.sleep(pause)
-            self._start(0)
+            self._start(pause if overlapping else 0)  # a second context starts on a frame as soon as it comes
         found = [self._backend.collect() for _ in frames]
         self._in_flight.popleft()
         now = self._last_result = time.monotonic()

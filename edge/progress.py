@@ -7,8 +7,6 @@ import time
 from contextlib import contextmanager
 from typing import Callable, Iterator, Optional
 
-from tqdm import tqdm
-
 log = logging.getLogger(__name__)
 LOG_EVERY = 15.0  # seconds
 _local = threading.local()
@@ -22,6 +20,8 @@ def follow(observer: Callable[[str], None]) -> None:
 @contextmanager
 def progress(title: str, total_bytes: Optional[int] = None) -> Iterator[Callable[[int, str], None]]:
     """Yields `report(bytes_done, note)`. Without a total it shows the time passed and the note."""
+    from tqdm import tqdm  # only now, as most runs of the daemon have no such job
+
     layout = None if total_bytes else "{desc}: {elapsed}{postfix}"
     started = logged = time.monotonic()
     hidden = not sys.stderr.isatty()

@@ -7,7 +7,7 @@ from typing import List, NamedTuple, Optional
 from urllib.parse import quote, unquote, urlsplit
 
 from edge.errors import UserError
-from edge.masking import MASK, mask, secrets_in
+from edge.masking import MASK, keys_in, mask, secrets_in
 
 CSI, USB, RTSP, HTTP, PIPELINE, RECORDING = "csi", "usb", "rtsp", "http", "gst", "recording"
 _NETWORK_SCHEMES = {"rtsp": RTSP, "rtsps": RTSP, "http": HTTP, "https": HTTP}
@@ -38,7 +38,7 @@ class Source(NamedTuple):
         if self.kind == RECORDING:
             return self.location
         prefix = {CSI: "csi://", PIPELINE: "gst:"}.get(self.kind, "")
-        return prefix + mask(self._with_password(MASK))
+        return prefix + mask(self._with_password(MASK), keys_in(self.location))
 
     def __repr__(self) -> str:
         return str(self)
@@ -52,10 +52,12 @@ def parse_source(text: str, folder: Path) -> Source:
         return Source(PIPELINE, text[4:].strip())
     if re.fullmatch(r"[0-9]+", text):
         return Source(USB, f"/dev/video{int(text)}")
-    if re.match(r"/dev/(video|v4l/)", text) or os.path.realpath(text).startswith("/dev/video"):
-        if not re.fullmatch(r"[\w/.:+=@#-]+", text):
-            raise UserError("a camera's device path has no spaces or quotes; see `ls /dev/v4l/by-id`")
-        return Source(USB, text)
+    device = os.path.join(folder, text)
+    if re.match(r"/dev/(video|v4l/)", text) or os.path.realpath(device).startswith("/dev/video"):
+        for path in (device, os.path.realpath(device)):
+            if re.fullmatch(r"[\w/.:+=@#-]+", path):
+                return Source(USB, path)
+        raise UserError("a camera's device path has no spaces or quotes; see `ls /dev/v4l/by-id`")
     url = re.match(r"([a-zA-Z][\w+]*)://(.*)", text, re.DOTALL)
     if url is None:
         if re.match(r"(?i)(rtsps?|https?|csi)[:/\\]|[^\s/]+:\S*@", text):

@@ -39,7 +39,7 @@ def need_program(name):
 
 def folder_from(variable, what):
     if not os.path.isdir(os.environ.get(variable, "")):
-        pytest.skip(f"{variable} does not name a folder with {what}; see docs/development.md")
+        pytest.skip(f"{variable} does not name a folder with {what}; see docs/testing.md")
     return Path(os.environ[variable]).resolve()
 
 

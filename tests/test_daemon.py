@@ -20,6 +20,7 @@ from tests.helpers import (
     fake_gpu,
     found,
     is_running,
+    status,
     until,
     write_picture,
     write_video,
@@ -112,12 +113,15 @@ def slow_engine(spot_model, tmp_path):
 def test_a_slow_engine_costs_frames_not_delay(slow_engine, seconds):
     with slow_engine(0.2, camera={"fps": 30}) as daemon:
         until(lambda: len(daemon.records) >= 5 * seconds, seconds + 60)
+        until(lambda: 22 < status()["cameras"]["camera"]["dropped_fps"] < 28)
         daemon.stop()
     captured, detected, dropped = counts(daemon)
     assert detected == len(daemon.records) and dropped / captured == pytest.approx(25 / 30, abs=0.04)
     # Had frames queued, the last one detected would be far behind the last one captured.
     assert captured - daemon.records[-1]["frame"] < 30
-    assert float(re.search(r"wait +p50 +([\d.]+)", daemon.err).group(1)) < 300
+    assert (
+        float(re.search(r"wait .* p99 +([\d.]+)" if seconds > 4 else r"wait +p50 +([\d.]+)", daemon.err).group(1)) < 300
+    )
 
 
 def test_cameras_share_the_engine_fairly_and_a_dead_one_holds_up_none(slow_engine):

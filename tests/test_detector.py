@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 import edge
+from edge.models.reader import read_clues_apart
 from tests.tiny_models import SPOT_LABELS, spot_picture
 
 
@@ -65,3 +66,11 @@ def test_options_are_checked_like_the_files(spot_model, options, message):
 def test_importing_edge_and_its_commands_loads_neither_numpy_nor_opencv():
     check = "import sys, edge.cli.main as m; m.run(['--help']); print({'numpy', 'cv2'} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", check]).endswith(b"set()\n")
+
+
+def test_a_child_starts_while_another_thread_imports_opencv(spot_model, tmp_path, monkeypatch):
+    """For that moment, OpenCV has its own folder on the path, and its `typing` hides Python's."""
+    (tmp_path / "cv2").mkdir()
+    (tmp_path / "cv2/typing.py").write_text("raise ImportError")
+    monkeypatch.syspath_prepend(str(tmp_path / "cv2"))
+    assert "AveragePool" in read_clues_apart(spot_model).operators

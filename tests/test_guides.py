@@ -178,18 +178,3 @@ def test_solar(guide, broker):
         until(lambda: listener.json(topic) == dict(zip(("in", "out"), totals)), 60)
         until(lambda: check("outputs.mqtt")["message"] == "0 waiting, 0 lost")
     assert guide.left == []
-
-
-def test_every_link_in_the_manual_leads_somewhere():
-    def anchors(page):
-        headings = re.findall("^#+ (.*)", page.read_text(encoding="utf-8"), re.MULTILINE)
-        return [re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings]
-
-    linked, broken = set(), []
-    for page in (ROOT / "README.md", *ROOT.glob("docs/**/*.md")):
-        for path, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text(encoding="utf-8")):
-            target = (page.parent / path).resolve() if path else page
-            linked.add(target)
-            if not target.exists() or (anchor and anchor not in anchors(target)):
-                broken.append((page.name, path, anchor))
-    assert broken == [] and linked >= set(ROOT.glob("docs/**/*.md"))

@@ -2,18 +2,23 @@
 
 import json
 import resource
+import socket
 import struct
 import subprocess
 import sys
+import threading
 import zlib
+from http.server import BaseHTTPRequestHandler, HTTPServer
+from urllib.parse import urlsplit
 
 import numpy as np
 import pytest
 
 from edge import Detector, UserError, limits
 from edge.config.load import load
-from tests.helpers import write_picture
+from tests.helpers import children_of, need_program, until, write_picture
 from tests.tiny_models import spot_picture
+from tests.web.conftest import ask, serving, url
 
 
 def capped(*arguments):
@@ -39,7 +44,10 @@ def named(count, value):
 
 
 BOMB = "a0: &a0 [x, x]\n" + "".join(f"a{n}: &a{n} [{', '.join([f'*a{n - 1}'] * 9)}]\n" for n in range(1, 20))
+EMPTY_KEYS = "a: &a {" + ", ".join(f"k{n}" for n in range(10_000)) + "}\nb: [" + "*a, " * 10_000 + "]"
 CONFIGURATIONS = {
+    "100000 values": lambda more: EMPTY_KEYS if more else camera(),
+    "8192": lambda more: camera(width=8192 + more, height=8192),
     "256 KiB": lambda more: camera().ljust(limits.CONFIG_BYTES + more),
     "limit is 64": lambda more: json.dumps({"cameras": {f"n{n}": {"source": f"csi://{n}"} for n in range(64 + more)}}),
     "zones: there are 101": lambda more: camera(zones=named(100 + more, {"points": ring(3)})),
@@ -86,6 +94,63 @@ def test_a_small_file_of_a_huge_picture(tmp_path, spots, side):
     (tmp_path / "a.png").write_bytes(b"\x89PNG\r\n\x1a\n" + header + rows + chunk(b"IEND", b""))
     status, message = capped("detect", tmp_path / "a.png", *spots)
     assert status == 2 and "more than 134,217,728 pixels" in message
+
+
+def sparse(path, size):
+    with path.open("wb") as file:
+        file.truncate(size)
+    return path
+
+
+def test_files_that_are_a_byte_too_large(tmp_path, spots):
+    status, message = capped("detect", sparse(tmp_path / "a.png", limits.PICTURE_BYTES + 1), *spots)
+    assert status == 2 and "the limit for a picture is 1 GiB" in message
+    status, message = capped("model", "inspect", sparse(tmp_path / "a.onnx", limits.MODEL_BYTES + 1))
+    assert status == 2 and "at most 2 GiB" in message
+
+
+def test_an_endless_truth(tmp_path, spots):
+    status, message = capped("eval", write_picture(tmp_path / "a.png", spot_picture()), "--truth", "/dev/zero", *spots)
+    assert status == 2 and "500,000,000 characters" in message
+
+
+def test_a_download_that_is_too_large():
+    class Handler(BaseHTTPRequestHandler):
+        def do_GET(self):
+            self.wfile.write(
+                b"HTTP/1.0 200 OK\r\nContent-Length: %d\r\n\r\n" % (limits.MODEL_BYTES + 1) + bytes(70_000)
+            )
+
+    with HTTPServer(("127.0.0.1", 0), Handler) as server:
+        threading.Thread(target=server.handle_request, daemon=True).start()
+        status, message = capped("model", "inspect", f"http://127.0.0.1:{server.server_port}/a.onnx")
+    assert status == 1 and "more than 2 GiB" in message
+
+
+def test_a_video_of_huge_frames(tmp_path, spots):
+    head = b"YUV4MPEG2 W12000 H12000 F1:1 Cmono\nFRAME\n"
+    with sparse(tmp_path / "a.y4m", len(head) + 12_000**2).open("r+b") as file:
+        file.write(head)
+    status, message = capped("detect", tmp_path / "a.y4m", *spots)
+    assert status == 2 and "more than 134,217,728 pixels" in message
+
+
+def test_requests_that_are_too_large(tmp_path):
+    def answer(head):
+        address = urlsplit(url())
+        with socket.create_connection((address.hostname, address.port), 30) as client:
+            client.sendall(b"GET /healthz HTTP/1.1\r\nHost: localhost\r\n" + head)
+            return int(client.recv(12).split()[1])
+
+    with serving(tmp_path).start() as daemon:
+        until(lambda: children_of(daemon.process.pid) and ask("/healthz").status == 200)
+        subprocess.check_call([need_program("prlimit"), f"--pid={daemon.process.pid}", "--data=1500000000", "--cpu=30"])
+        assert [answer(b"Cookie: %b\r\n\r\n" % (b"x" * size)) for size in (16_000, 33_000)] == [200, 431]
+        assert answer(b"Content-Length: 4000\r\n\r\n" + bytes(4000)) == 200
+        assert [answer(b"Content-Length: %d\r\n\r\n" % size) for size in (4097, 2**40)] == [413, 413]
+        assert answer(b"Transfer-Encoding: chunked\r\n\r\nffffff\r\n" + bytes(5000)) == 413
+        assert ask("/healthz").status == 200
+        daemon.stop()
 
 
 def test_a_huge_array(spot_model):

@@ -31,6 +31,34 @@ def test_an_address_that_could_send_a_password_to_the_wrong_host_is_refused(text
         parse_source(text, Path("/"))
 
 
+@pytest.mark.parametrize(
+    "text, shown",
+    [
+        ("rtsps://192.0.2.1:7441/5nPr7RCmueGTKMP7?enableSrtp", "rtsps://192.0.2.1:7441/***?enableSrtp"),
+        ("http://camera/v.cgi?id=0f8fad5b-d9cb-469f-a165-70867728950e&n=1", "http://camera/v.cgi?id=***&n=1"),
+        ("rtsp://h/live?streamingPassword=hunter2", "rtsp://h/live?streamingPassword=***"),
+        ("rtsp://h/live?a1b2c3d4e5f6g7h8_token=abc", "rtsp://h/live?***=***"),
+        ("rtsp://h/user=securityoperator_password=tlJwpbo6_channel=1", "rtsp://h/user=securityoperator_password=***"),
+        ("rtsp://camera/front_door_camera_1080p_sub/LowResolutionVideo?profile=MediaProfile00000", None),
+        ("rtsp://camera/axis-media/media.amp?videokeyframeinterval=30", None),
+        ("http://camera/k3j9x0qpz7mw2ab4/live.mjpg?token=x", "http://camera/***/live.mjpg?token=***"),
+        ("gst:rtspsrc location=rtsp://camera/5nPr7RCmueGTKMP7 ! a", "gst:rtspsrc location=rtsp://camera/*** ! a"),
+        ("rtsp://averylongcameraname/h264Preview_01_main", None),
+        ("rtsp://camera/cam/realmonitor?channel=1&subtype=0", None),
+        ("http://camera/axis-cgi/mjpg/video.cgi?resolution=1280x720", None),
+    ],
+)
+def test_a_key_in_an_address_is_masked_and_a_name_is_not(text, shown):
+    assert str(parse_source(text, Path("/"))) == (shown or text)
+
+
 def test_a_device_path_cannot_add_to_a_pipeline():
     with pytest.raises(UserError, match="no spaces or quotes"):
         parse_source('/dev/video0" ! filesink location="x', Path("/"))
+
+
+def test_a_relative_link_to_a_device_starts_at_the_folder(tmp_path):
+    (tmp_path / "door").symlink_to("/dev/video7")
+    assert parse_source("door", tmp_path)[:2] == ("usb", str(tmp_path / "door"))
+    (tmp_path / "my site").symlink_to(tmp_path)
+    assert parse_source("door", tmp_path / "my site")[:2] == ("usb", "/dev/video7")

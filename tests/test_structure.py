@@ -2,6 +2,8 @@
 
 import ast
 
+import pytest
+
 from tests.helpers import ROOT
 
 # A part may import those on its own line and below.
@@ -10,10 +12,15 @@ LAYERS = """
     evaluation
     bench
     daemon
-    service web
-    batch detector doctor footage inspection replay
-    backends board capture config counts detect gpu health inputs models nms outputs pipeline scene
-    children errors events files limits logs masking pacing pictures progress sources
+    web
+    batch counts detector doctor footage inspection replay service
+    outputs
+    scene
+    backends health inputs nms pipeline
+    board capture gpu
+    config detect
+    models
+    children errors events files identity limits logs masking memory pacing pictures progress sources timing
 """
 ONLY_IN = {"tensorrt": "gpu", "pycuda": "gpu", "click": "cli", "paho": "outputs", "bottle": "web", "jtop": "board"}
 MODULES = {
@@ -45,14 +52,25 @@ def test_no_part_imports_one_above_it():
     assert [pair for pair in own if depth[pair[0].split(".")[1]] > depth[pair[1].split(".")[1]]] == []
 
 
-def test_no_modules_import_each_other():
-    needs = {
-        module: set(imported(ast.parse(path.read_bytes()).body)) & set(MODULES) - {"edge", module}
-        for module, path in MODULES.items()
-    }
-    while any(not needed & set(needs) for needed in needs.values()):
-        needs = {module: needed for module, needed in needs.items() if needed & set(needs)}
-    assert list(needs) == []
+def cycles(imports, depth):
+    """The imports that are part of a cycle, or lie between two, once names are cut to `depth` parts."""
+    pairs = {tuple(".".join(name.split(".")[:depth]) for name in pair) for pair in imports}
+    pairs, before = {(one, other) for one, other in pairs if one != other}, None
+    while pairs != before:
+        importing, needed, before = {one for one, _ in pairs}, {other for _, other in pairs}, pairs
+        pairs = {(one, other) for one, other in pairs if one in needed and other in importing}
+    return pairs
+
+
+@pytest.mark.parametrize("depth", range(2, 2 + max(module.count(".") for module in MODULES)))
+def test_neither_packages_nor_modules_import_each_other(depth):
+    assert cycles([pair for pair in all_imports() if pair[1] in MODULES], depth) == set()
+
+
+def test_a_cycle_of_packages_is_found_where_their_modules_have_none():
+    imports = [("e.cli", "e.web.a"), ("e.web.a", "e.service.b"), ("e.service.c", "e.web.d"), ("e.web.d", "e.files")]
+    assert cycles(imports, 3) == set()
+    assert cycles(imports, 2) == {("e.web", "e.service"), ("e.service", "e.web")}
 
 
 def test_each_library_stays_in_its_part():

@@ -5,7 +5,6 @@ from typing import Callable, Tuple
 import cv2
 import numpy as np
 
-from edge.bench.timing import Loop
 from edge.detect.backend import Backend
 from edge.detect.decode import decode
 from edge.detect.letterbox import letterbox
@@ -13,6 +12,7 @@ from edge.detect.suppress import Selection
 from edge.models.layout import Boxes, Head, Layout, Scores
 from edge.models.tables import Outputs
 from edge.pictures import Picture
+from edge.timing import Loop
 
 
 def detector_loop(backend: Backend, picture: Picture, in_flight: int) -> Loop:

@@ -10,13 +10,13 @@ import cv2
 from edge.backends import open_backend, selection_of
 from edge.bench.loops import detector_loop, usual_loop
 from edge.bench.service import measure_daemon
-from edge.bench.timing import compare
 from edge.capture.recordings import files_in, frames_of
 from edge.config.options import Config
 from edge.detect.backend import Backend
 from edge.detect.letterbox import letterbox
 from edge.detect.selftest import generated_picture
 from edge.pictures import BGR, NV12, Picture
+from edge.timing import compare
 
 log = logging.getLogger(__name__)
 
@@ -30,14 +30,20 @@ def _picture(path: Optional[Path], width: int, height: int) -> Picture:
     return Picture(cv2.resize(next(frames_of(files_in(path)[0])).pixels, (width, height)))
 
 
-def _measure_loops(backend: Backend, selection: Any, picture: Picture, seconds: float) -> Dict[str, Any]:
+def _measure_loops(
+    config: Config, backend: Backend, selection: Any, picture: Picture, seconds: float
+) -> Dict[str, Any]:
     with ExitStack() as resources:
-        probes = None
+        probes, beside = None, {}
         if backend.name == "tensorrt":
             from edge.gpu.probes import Probes
 
             probes = resources.enter_context(closing(Probes(cast(Any, backend), picture)))
             ceiling, run = probes.ceiling, probes.run_as_usual
+            if cast(Any, backend).gpu.has_room_for_two:
+                two = resources.enter_context(closing(open_backend(config.with_model(contexts=2))[0]))
+                if two.contexts == 2:
+                    beside["two_contexts"] = detector_loop(two, picture, two.capacity)
         else:
             run, tensor = cast(Any, backend).session.run, letterbox(picture, backend.layout.input)
 
@@ -51,7 +57,7 @@ def _measure_loops(backend: Backend, selection: Any, picture: Picture, seconds: 
             "lone_frame": detector_loop(backend, picture, 1),
             "detector": detector_loop(backend, picture, backend.capacity),
         }
-        figures: Dict[str, Any] = compare(loops, seconds, backend.batch)
+        figures: Dict[str, Any] = {"two_contexts": None, **compare({**loops, **beside}, seconds, backend.batch)}
         figures["kernels_gpu_ms"] = probes.kernels_ms() if probes else None
         figures["cuda_graph"] = cast(Any, backend).uses_graph if probes else None
     return figures
@@ -63,7 +69,7 @@ def run_batches(
     picture = _picture(path, width, height)
     rows: List[Dict[str, Any]] = []
     for batch in batches:
-        backend, _ = open_backend(config.replace(model=config.model.replace(batch=batch)))
+        backend, _ = open_backend(config.with_model(batch=batch, contexts=1))
         with closing(backend):
             loops = {
                 "full": detector_loop(backend, picture, backend.capacity),
@@ -78,19 +84,21 @@ def run_batches(
 
 
 def run_suite(config: Config, path: Optional[Path], width: int, height: int, seconds: float) -> Dict[str, Any]:
-    picture = _picture(path, width, height)
+    """The ceiling and the usual loop are those of single frames in one context, so all the rest is too."""
+    config, picture = config.with_model(batch=1, contexts=1), _picture(path, width, height)
     backend, labels = open_backend(config)
     with closing(backend):
         backend.submit(picture)
         boxes = len(backend.collect())
         log.info("measuring the loops")
-        figures = _measure_loops(backend, selection_of(config.detection, labels), picture, seconds)
+        figures = _measure_loops(config, backend, selection_of(config.detection, labels), picture, seconds)
     log.info("measuring the daemon")
     source_fps = min(_SOURCE_SPEED * figures["ceiling"]["fps"], _FASTEST_SOURCE)
     for format in (NV12, BGR):
         figures[f"daemon_{format}"] = measure_daemon(config, picture, format, source_fps, seconds)
-    for name in ("ceiling", "usual", "lone_frame", "detector", "daemon_nv12", "daemon_bgr"):
-        figures[name]["share_of_ceiling"] = figures[name]["fps"] / figures["ceiling"]["fps"]
-        figures[name]["times_usual"] = figures[name]["fps"] / figures["usual"]["fps"]
+    for row in figures.values():
+        if isinstance(row, dict):
+            row["share_of_ceiling"] = row["fps"] / figures["ceiling"]["fps"]
+            row["times_usual"] = row["fps"] / figures["usual"]["fps"]
     about = {"backend": backend.name, "runs_on": backend.description, "width": width, "height": height}
     return {**about, "boxes": boxes, **figures}

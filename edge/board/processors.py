@@ -70,7 +70,8 @@ class Processors:
             return None
         return round(max(0.0, 100 - 100 * (idle - before[1]) / (total - before[0])), 1)
 
-    def memory(self) -> Dict[str, Optional[int]]:
-        """Bytes."""
-        sizes = dict(re.findall(r"^(\w+): +(\d+) kB", read_text(self._root / "proc/meminfo") or "", re.MULTILINE))
-        return {name: int(sizes[key]) * 1024 if key in sizes else None for name, key in _MEMORY.items()}
+
+def read_memory(root: Path) -> Dict[str, Optional[int]]:
+    """In bytes. The GPU draws on the same memory, and cannot use swap."""
+    sizes = dict(re.findall(r"^(\w+): *(\d+) kB", read_text(root / "proc/meminfo") or "", re.MULTILINE))
+    return {name: int(sizes[key]) * 1024 if key in sizes else None for name, key in _MEMORY.items()}

@@ -4,12 +4,12 @@ from pathlib import Path
 from typing import Any, Dict, Optional
 
 from edge.board.fan import Fan
-from edge.board.identity import identify
 from edge.board.modes import PowerModes
-from edge.board.processors import Processors
+from edge.board.processors import Processors, read_memory
 from edge.board.rails import Rails
 from edge.board.state import State, published
 from edge.board.zones import Zones, is_processor
+from edge.identity import identify
 
 Reading = Dict[str, Any]
 
@@ -40,7 +40,7 @@ class BoardReader:
             **self._zones.read(),
             "clocks": self._processors.clocks(),
             "load": self._processors.load(),
-            "memory": self._processors.memory(),
+            "memory": read_memory(self._root),
             "fan": self._fan.read(),
             "power": {**self._rails.read(), "mode": self._modes.current(), "alarms": None, "trouble": None},
             "control": {

@@ -3,12 +3,11 @@
 from pathlib import Path
 from typing import Any, Dict, List, Optional, Sequence
 
-from edge.config import tree
-from edge.config.load import file_layers
+from edge.config.load import merged_layers, only
 from edge.config.options import Board, Config
 from edge.config.reading import Reading
 from edge.config.sections import SectionOf
-from edge.config.tree import ConfigError, Node, Place, Problem
+from edge.config.tree import ConfigError, Node, Problem
 
 _ROOT_ACTS_ON = ("clocks", "power_mode", "brownout_fallback", "fan")
 
@@ -16,12 +15,9 @@ _ROOT_ACTS_ON = ("clocks", "power_mode", "brownout_fallback", "fan")
 def load_board(file: Optional[Path], overrides: Sequence[Node]) -> Board:
     """Raises UserError for a fault under `board`, or for a file that is not YAML at all."""
     anywhere: List[Problem] = []
-    merged = Node({}, Place(str(file or "built-in defaults"), None, Path.cwd()))
-    for layer in [*file_layers(file, anywhere), *overrides]:
-        merged = tree.merge(merged, layer)
+    only_board = only(merged_layers(file, overrides, anywhere), "board")
     reading = Reading()
     reading.problems += [problem for problem in anywhere if problem.key.split(".")[0] == "board"]
-    only_board = merged._replace(value={name: node for name, node in merged.value.items() if name == "board"})
     config = reading.read(SectionOf(Config), only_board, "") or Config()
     if reading.problems:
         raise ConfigError(reading.problems)

@@ -1,1 +1,1 @@
-"""From sources to frames. `camera`, `frames` and `cameras` run in the daemon, and the rest in a child."""
+"""From sources to frames. `cameras`, `feed` and `frames` run in the daemon, and `child` in a process of its own."""

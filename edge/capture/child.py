@@ -1,5 +1,6 @@
 """The capture process. It reads one source until that fails or ends; the daemon does all recovery."""
 
+import os
 import signal
 import sys
 import time
@@ -9,15 +10,17 @@ from pathlib import Path
 from typing import List, Optional, Union
 
 from edge.capture import recordings
+from edge.capture.key_frame import KeyFrameWait
 from edge.capture.protocol import Ended, Failed, Opening, Orders, Skipped
-from edge.capture.routes import Y4M, Route, plan_routes
+from edge.capture.routes import NO_LENGTHS, Y4M, Route, plan_routes
 from edge.capture.sender import Sender
-from edge.capture.video import Video, fit, has_gstreamer
+from edge.capture.video import OLD_FFMPEG, Video, fit, has_gstreamer
 from edge.capture.y4m import Y4mVideo
 from edge.children import join_parent
 from edge.errors import EdgeError, UserError
+from edge.memory import share_arenas
 from edge.pictures import NV12
-from edge.sources import RECORDING
+from edge.sources import HTTP, RECORDING
 
 
 class Capture:
@@ -29,7 +32,7 @@ class Capture:
     def run(self) -> None:
         if self._camera.source.kind != RECORDING:
             self._play_video(None)
-            raise EdgeError("the stream ended")
+            raise EdgeError(NO_LENGTHS if self._lost_for_lengths() else "the stream ended")
         path = Path(self._camera.source.location)
         while True:
             if path.is_dir() or recordings.is_picture(path):
@@ -39,6 +42,13 @@ class Capture:
             if not self._camera.loop:
                 return
             self._sender.lap += 1
+
+    def _lost_for_lengths(self) -> bool:
+        if self._camera.source.kind != HTTP or has_gstreamer() or not OLD_FFMPEG:
+            return False
+        from edge.capture.mjpeg import lacks_lengths  # only now, for the memory that HTTP and TLS take
+
+        return lacks_lengths(self._camera.source_with_login())
 
     def _pace(self, fps: float) -> None:
         self._sender.wait_until(self._due)
@@ -88,6 +98,7 @@ class Capture:
         video: Union[Video, Y4mVideo] = Y4mVideo(route.target) if route.backend == Y4M else Video(route, self._camera)
         with closing(video):
             frames, fps = 0, recording and (self._camera.fps or video.fps)
+            key_frame = KeyFrameWait(self._camera.source)
             while True:
                 buffer, array = self._sender.next_buffer()
                 picture = video.read(array)
@@ -97,6 +108,8 @@ class Capture:
                 if route.may_shear and (picture.width % 8 or odd_nv12):
                     self._camera = self._camera.replace(width=picture.width, height=picture.height + odd_nv12)
                     return frames
+                if not key_frame.admits(picture):
+                    continue
                 if fps:
                     self._pace(fps)
                 self._sender.send(picture if route.finished else fit(picture, self._camera), buffer)
@@ -105,6 +118,9 @@ class Capture:
 
 def main() -> None:
     connection, orders = join_parent()
+    share_arenas()
+    # FFmpeg would take a thread for each core, and each holds frames. OpenCV 4.1.1 cannot be told.
+    os.environ.setdefault("OPENCV_FFMPEG_THREADS", str(min(4, len(os.sched_getaffinity(0)))))
     # Leaving by exception releases the camera. One that is not released wedges Argus.
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
     try:

@@ -6,7 +6,7 @@ import socket
 from typing import NamedTuple, Optional, Sequence
 from urllib.parse import urlsplit
 
-from edge.capture.routes import remedy
+from edge.capture.routes import NO_LENGTHS, remedy
 from edge.config.options import Camera
 from edge.sources import RTSP, USB, Source
 
@@ -69,6 +69,10 @@ def diagnose(fault: Fault, camera: Camera, printed: Sequence[str]) -> Fault:
         )
     if "without GStreamer" in fault.cause:
         return Fault("plugin", fault.cause, "run `edge doctor`")
+    if fault.cause == NO_LENGTHS:
+        return Fault(
+            "plugin", fault.cause, "use an OpenCV with GStreamer, as JetPack's is, or the camera's RTSP stream"
+        )
     text = " | ".join(list(dict.fromkeys(printed))[-3:])
     for pattern, *named in _PRINTED:
         if fault.kind == "failed" and any(re.search(pattern, line) for line in printed):

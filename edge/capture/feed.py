@@ -203,10 +203,13 @@ class Feed:
         return None
 
     @property
+    def covered(self) -> bool:
+        return self.state == STREAMING and self.picture.featureless_for >= (self.camera.covered_after or math.inf)
+
+    @property
     def sees(self) -> bool:
         """Its frames show the scene."""
-        covered = self.picture.featureless_for >= (self.camera.covered_after or math.inf)
-        return self.state == STREAMING and not (self.fault or self.frozen or covered)
+        return self.state == STREAMING and not (self.fault or self.frozen or self.covered)
 
     def _streaming(self, description: str) -> None:
         self.state, self.fault = STREAMING, None

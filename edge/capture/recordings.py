@@ -9,7 +9,6 @@ from typing import Iterator, List
 
 import cv2
 import numpy as np
-from PIL import Image
 
 from edge.capture.containers import is_cut
 from edge.capture.routes import file_route
@@ -68,6 +67,8 @@ def _orientation(path: Path, content: bytes) -> int:
 
     OpenCV 4.1.1 misses the orientation of a PNG, and of a JPEG whose XMP comes first. It turns a TIFF by itself.
     """
+    from PIL import Image  # only now, so that a camera's process does without it
+
     try:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")

@@ -11,9 +11,12 @@ from edge.errors import EdgeError
 from edge.sources import CSI, HTTP, PIPELINE, RECORDING, RTSP, USB
 
 GSTREAMER, FFMPEG, V4L2, Y4M = "GStreamer", "FFmpeg", "V4L2", "Y4M"
+NO_LENGTHS = "its pictures come without Content-Length, and this OpenCV's FFmpeg soon loses such a stream"
 
 _LIVE_SINK = "appsink drop=true max-buffers=1 sync=false"
 _FILE_SINK = "appsink max-buffers=1 sync=false"  # we pace a recording, so it must not skip ahead
+# Until a key frame, the software decoder of H.264 gives grey, green or old memory, which it marks.
+_WHOLE_FRAMES = "identity drop-buffer-flags=corrupted"
 _FLIP_METHODS = {0: 0, 90: 3, 180: 2, 270: 1}  # nvvidconv counts anticlockwise
 _BY_FFMPEG = "FFmpeg, decoded by the CPU"
 _NO_GSTREAMER = "this OpenCV was built without GStreamer, as pip's opencv-python is"
@@ -51,6 +54,8 @@ def _gstreamer(head: str, description: str, camera: Camera, hardware: bool, form
             turned: Any = camera.replace(width=camera.height, height=camera.width) if camera.rotate % 180 else camera
             if turned.width % 8 == 0 and turned.height % 2 == 0:
                 convert, size, finished = f"nvvidconv flip-method={_FLIP_METHODS[camera.rotate]}", _size(turned), True
+    else:
+        sink = f"{_WHOLE_FRAMES} ! {sink}"
     pipeline = f"{head} ! {convert} ! video/x-raw,format={format}{size} ! {sink}"
     return Route(GSTREAMER, pipeline, description, format, finished=finished, may_shear=not size)
 

@@ -11,6 +11,7 @@ from typing import Dict, Optional, Tuple
 import numpy as np
 
 from edge.capture.protocol import Alive, Filled, Glance, Orders, Streaming, heartbeat_interval
+from edge.memory import Trimmer
 from edge.pictures import NV12, Picture
 from edge.sources import RECORDING
 
@@ -24,12 +25,14 @@ class Sender:
         self._frames = orders.first_frame
         self._interval = heartbeat_interval(orders.camera)
         self._next_beat = self._next_glance = 0.0
+        self._trimmer = Trimmer()
 
     def _beat(self) -> None:
         now = time.monotonic()
         if now >= self._next_beat:
             self._next_beat = now + self._interval
             self._connection.send(Alive(self._frames))
+            self._trimmer.turn()
 
     def _take_back(self, timeout: float = 0.0) -> None:
         if select.select([self._connection], [], [], timeout)[0]:

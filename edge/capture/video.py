@@ -13,6 +13,7 @@ from edge.errors import UserError
 from edge.limits import check_frame
 from edge.pictures import NV12, Picture
 
+OLD_FFMPEG = cv2.__version__.startswith(("3.", "4.0.", "4.1."))
 _APIS = {GSTREAMER: cv2.CAP_GSTREAMER, FFMPEG: cv2.CAP_FFMPEG, V4L2: cv2.CAP_V4L2}
 _TO_BGR = {
     "GRAY8": cv2.COLOR_GRAY2BGR,

@@ -24,6 +24,7 @@ _TITLES = {
     "usual": "the usual loop",
     "lone_frame": "detector, a frame at a time",
     "detector": "detector",
+    "two_contexts": "detector, two contexts",
     "daemon_nv12": "whole daemon, NV12",
     "daemon_bgr": "whole daemon, BGR",
 }
@@ -36,7 +37,11 @@ _DAEMON = (
 def _print(report: Dict[str, Any]) -> None:
     emit("{width}x{height} frames with {boxes} boxes each, on {runs_on}\n".format(**report))
     columns = ("{ms:.3f}", "{fps:.1f}", "{share_of_ceiling:.1%}", "{times_usual:.2f}", "{cpu_ms:.2f}")
-    rows = [[title, *(column.format(**report[name]) for column in columns)] for name, title in _TITLES.items()]
+    rows = [
+        [title, *(column.format(**report[name]) for column in columns)]
+        for name, title in _TITLES.items()
+        if report[name]
+    ]
     emit_table([["", "MS", "FPS", "OF CEILING", "X USUAL", "CPU MS"], *rows])
     emit("")
     if report["kernels_gpu_ms"] is not None:
@@ -99,8 +104,8 @@ def bench(
     setting = (path, int(sides.group(1)), int(sides.group(2)), seconds)
     if batches:
         (emit_json if as_json else _print_batches)(run_batches(config, *setting, batches))
-    else:  # the ceiling and the usual loop are those of single frames
-        (emit_json if as_json else _print)(run_suite(config.replace(model=config.model.replace(batch=1)), *setting))
+    else:
+        (emit_json if as_json else _print)(run_suite(config, *setting))
 
 
 @bench.command()

@@ -4,17 +4,17 @@ import logging
 import os
 import time
 from pathlib import Path
-from typing import List, Optional
+from typing import List
 
 import click
 
-from edge.board.identity import is_jetson
 from edge.board.settings import load_board
-from edge.cli.shared import common_options, emit, emit_json, json_option
-from edge.config.load import SYSTEM_FILE, find_file, parse_setting
+from edge.cli.shared import common_options, emit, emit_json, given_file, given_settings, json_option
+from edge.config.load import SYSTEM_FILE, parse_setting
 from edge.config.options import Board
 from edge.config.tree import Node
 from edge.errors import UserError
+from edge.identity import is_jetson
 
 log = logging.getLogger(__name__)
 
@@ -22,16 +22,12 @@ _LOAD_WINDOW = 0.1  # seconds between the two readings that the CPU's load takes
 _WATCH_INTERVAL = 2.0
 
 
-def _file() -> Optional[Path]:
-    return find_file(click.get_current_context().meta.get("config", [None])[-1])
-
-
 def _overrides() -> List[Node]:
-    return [*map(parse_setting, click.get_current_context().meta.get("settings", []))]
+    return [*map(parse_setting, given_settings())]
 
 
 def _settings() -> Board:
-    return load_board(_file(), _overrides())
+    return load_board(given_file(), _overrides())
 
 
 def _given_root() -> Path:
@@ -60,7 +56,7 @@ def show(as_json: bool) -> None:
     from edge.board.report import describe
     from edge.board.sensors import BoardReader
 
-    for_root_only = _file() == SYSTEM_FILE and not os.access(SYSTEM_FILE, os.R_OK)
+    for_root_only = given_file() == SYSTEM_FILE and not os.access(SYSTEM_FILE, os.R_OK)
     reader = BoardReader(_given_root() if for_root_only else _settings().root)
     reader.read()
     time.sleep(_LOAD_WINDOW)

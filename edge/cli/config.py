@@ -13,7 +13,7 @@ from edge.config.reading import known
 from edge.config.reference import canonical, json_schema
 from edge.config.sections import Section
 from edge.config.tree import ConfigError, Place, Problem
-from edge.errors import UserError
+from edge.errors import OptionError
 from edge.files import DATA
 
 log = logging.getLogger(__name__)
@@ -42,10 +42,9 @@ def _check_classes(checked: Config) -> None:
     if entry and _wholly_known((checked.detection, *rules)):
         try:
             make_plan(checked, built_in_labels(entry), located=True)
-        except UserError as error:
-            key, _, message = str(error).partition(": ")
-            place = Place(str(given_layers()[0] or "built-in defaults"), None, Path.cwd())
-            raise ConfigError([Problem(place, key, message)]) from None
+        except OptionError as error:
+            place = Place(str(given_layers()[0] or "built-in defaults"), None, Path())
+            raise ConfigError([Problem(place, error.key, error.message)]) from None
     elif checked.detection.classes or any(classes for _, classes in named_classes(checked)):
         log.info("class names are not checked until this model is opened, as by `edge run` or `edge replay`")
 

@@ -99,7 +99,8 @@ def counts(every: str, since: str, until: Optional[str], as_json: bool) -> None:
     config = load_config(writes=True, check_files=False)
     store = _find_store(config.paths.state)
     unsaved, known_to = _unsaved(config, store, now)  # first, as they may be saved meanwhile
-    found = Counts(store, next(intervals(start, end, length))[0], next(intervals(end - 1e-3, end, length))[1])
+    first, last = next(intervals(start, end, length)), next(intervals(end - 1e-3, end, length))
+    found = Counts(store, first[0], last[1], length)
     if found.unsynced_within:
         log.warning(
             "%d of these crossings were timed by a clock that was not synchronised; see clock_synced",

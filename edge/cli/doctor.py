@@ -2,8 +2,7 @@
 
 import click
 
-from edge.cli.shared import common_options, emit_verdict, json_option, results
-from edge.config.load import find_file
+from edge.cli.shared import common_options, emit_verdict, given_file, given_settings, json_option, results
 from edge.health.check import OK, verdict
 
 
@@ -15,8 +14,7 @@ def doctor(kernels: bool, as_json: bool) -> int:
     """Check the installation, and name the cure for each fault."""
     from edge.doctor.examination import examine
 
-    given = click.get_current_context().meta
     results()
-    report = verdict(examine(find_file(given.get("config", [None])[-1]), given.get("settings", []), kernels))
+    report = verdict(examine(given_file(), given_settings(), kernels))
     emit_verdict(report, as_json)
     return int(report["status"] != OK)

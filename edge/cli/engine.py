@@ -69,9 +69,9 @@ def import_engine(file: BinaryIO, model: Optional[str], force: bool) -> None:
     from edge.backends import engine_source
 
     config = load_config(model, writes=True, check_files=False)
-    beside_service(config, force)
+    gpu_is_busy = beside_service(config, force)
     source = engine_source(config)
-    source.adopt(file)
+    source.adopt(file, gpu_is_busy)
     emit(str(source.path))
 
 

@@ -23,6 +23,8 @@ from edge.errors import UserError
 from edge.evaluation.columns import columns_of, name_of
 from edge.masking import mask
 
+_POOR_AGREEMENT = 0.8
+
 
 @click.command()
 @click.argument("given", metavar="INPUT", type=Path)
@@ -78,6 +80,8 @@ def eval(
                 ]
             )
             for row in rows:
+                if row["agreement"] is not None and row["agreement"] < _POOR_AGREEMENT:
+                    emit(f"{name_of(row)} disagrees with FP32 on many results; calibrate again, or use more precision.")
                 if row["invalid_rows"]:
                     emit(f"{name_of(row)} gave NaN or scores outside 0 to 1 in {row['invalid_rows']} rows.")
         if write:

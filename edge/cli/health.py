@@ -16,6 +16,7 @@ from edge.cli.shared import (
     emit_verdict,
     given_layers,
     json_option,
+    named_file,
     results,
 )
 from edge.config import last_good
@@ -33,9 +34,10 @@ class NoStatus(EdgeError):
 
 
 def _runtime_folders() -> List[Path]:
+    """Where a daemon may be. Unless the user names a file or a folder, that is the service's place, then their own."""
     file, overrides = given_layers()
     usual = [default_paths(SYSTEM_FILE).runtime, default_paths(None).runtime]
-    named = "config" in click.get_current_context().meta or bool(os.environ.get("EDGE_CONFIG"))
+    named = bool(named_file() or os.environ.get("EDGE_CONFIG"))
     if file is not None and is_system_file(file) and not (named and os.access(file, os.R_OK)):
         named, file = False, file if os.access(file, os.R_OK) else None
     stored = last_good.recall(file)  # the daemon runs on this if the file is invalid, or names new folders
@@ -87,7 +89,7 @@ def health(as_json: bool) -> None:
         report = _current_status(_runtime_folders())["health"]
     except NoStatus as error:
         report = verdict([error.check])
-    except UserError as error:
+    except (UserError, OSError) as error:  # the usual statuses of these would say critical and degraded
         if as_json:
             emit_json(verdict([Check("daemon", UNKNOWN, str(error))]))
         raise _CannotTell(str(error)) from None

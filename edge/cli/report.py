@@ -7,8 +7,17 @@ from pathlib import Path
 
 import click
 
-from edge.cli.shared import common_options, emit, emit_json, emit_verdict, json_option, results
-from edge.config.load import find_file
+from edge.cli.shared import (
+    common_options,
+    emit,
+    emit_json,
+    emit_verdict,
+    given_file,
+    given_settings,
+    json_option,
+    named_file,
+    results,
+)
 from edge.errors import UserError
 
 log = logging.getLogger(__name__)
@@ -26,12 +35,10 @@ def report(path: str, trial: bool, as_json: bool) -> None:
     """
     from edge.doctor.report import Report
 
-    given = click.get_current_context().meta
     results()
     if trial:  # a lost ssh connection must not leave the service stopped
         signal.signal(signal.SIGHUP, signal.SIG_IGN)
-    named = given.get("config", [None])[-1]
-    parts = Report(named, find_file(named), given.get("settings", []))
+    parts = Report(named_file(), given_file(), given_settings())
     target = Path(path, time.strftime("edge-report-%Y%m%d-%H%M%S.tar.gz")) if Path(path).is_dir() else Path(path)
     try:
         file = target.open("xb")

@@ -1,6 +1,5 @@
 """edge run"""
 
-import ctypes
 import faulthandler
 import os
 import signal
@@ -14,9 +13,8 @@ from edge.cli.users import become_service_user
 from edge.config.tree import ConfigError
 from edge.errors import EdgeError, UserError
 from edge.health.systemd import is_service
+from edge.memory import share_arenas
 from edge.service.settings import Settings
-
-_M_ARENA_MAX = -8
 
 
 @click.command()
@@ -40,7 +38,9 @@ def run(source: Optional[str], model: Optional[str], annotate: Optional[Path]) -
 
 
 def _serve(settings: Settings, annotate: Optional[Path]) -> None:
-    ctypes.CDLL(None).mallopt(_M_ARENA_MAX, 2)  # or each of the server's threads keeps a megabyte of freed pictures
+    share_arenas()
+    # OpenCV's further threads would spin for longer than they work. Past os.environ, which our children get.
+    os.putenv("OPENCV_FOR_THREADS_NUM", os.environ.get("OPENCV_FOR_THREADS_NUM", "1"))
     version = settings.first()
 
     from edge.daemon import Daemon

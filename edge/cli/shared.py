@@ -53,6 +53,20 @@ def _remember(context: click.Context, parameter: click.Parameter, value: Any) ->
         context.meta.setdefault(str(parameter.name), []).extend(value if parameter.multiple else [value])
 
 
+def named_file() -> Optional[str]:
+    """The last -c."""
+    return click.get_current_context().meta.get("config", [None])[-1]
+
+
+def given_file() -> Optional[Path]:
+    return find_file(named_file())
+
+
+def given_settings() -> List[str]:
+    """Each --set, unparsed."""
+    return click.get_current_context().meta.get("settings", [])
+
+
 def _be_verbose(context: click.Context, parameter: click.Parameter, value: bool) -> None:
     if value:
         logging.getLogger("edge").setLevel(logging.DEBUG)
@@ -125,15 +139,14 @@ def destination(path: Path) -> Iterator[Callable[[bytes], None]]:
 
 def given_layers(model: Optional[str] = None, source: Optional[str] = None) -> Tuple[Optional[Path], List[Node]]:
     """The running command's configuration file, and what its flags lay over that."""
-    given = click.get_current_context().meta
     results()
     layers: List[Node] = []
     if source is not None:
         layers += [override("--source", {"cameras": cameras}) for cameras in (None, {"camera": {"source": source}})]
     if model is not None:  # the file's hash is that of another model
         layers.append(override("--model", {"model": {"source": model, "sha256": None}}))
-    layers += map(parse_setting, given.get("settings", []))
-    file = find_file(given.get("config", [None])[-1])
+    layers += map(parse_setting, given_settings())
+    file = given_file()
     if is_system_file(file):
         with suppress(OSError):  # so that a command sees the variables that the service does
             os.environ.update({**read_environment(SYSTEM_FILE.with_name("environment")), **os.environ})

@@ -28,7 +28,7 @@ def recall(file: Optional[Path]) -> Optional[Contents]:
     try:
         stored = json.loads(_path(file).read_bytes())
         return tuple((item["path"], item["text"].encode("utf-8", "surrogateescape")) for item in stored["files"])
-    except (OSError, ValueError, LookupError):
+    except (OSError, ValueError, LookupError, TypeError):
         return None
 
 

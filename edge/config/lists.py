@@ -1,5 +1,6 @@
 """Kinds of value that are lists: classes, labels, channels and shapes."""
 
+import math
 from typing import Any, List, Optional, Tuple
 
 from edge.config.locations import InputFile
@@ -90,7 +91,8 @@ class _Fraction(Number):
 
 def _in_a_row(points: Shape) -> bool:
     offsets = [(x - points[0][0], y - points[0][1]) for x, y in points]
-    return all(abs(ax * by - ay * bx) < 1e-12 for ax, ay in offsets for bx, by in offsets)
+    ax, ay = max(offsets, key=lambda offset: math.hypot(*offset))
+    return all(abs(ax * by - ay * bx) < 5e-13 for bx, by in offsets)
 
 
 class Points(ListOf):

@@ -4,16 +4,17 @@ import logging
 import os
 import re
 import tempfile
+from functools import reduce
 from pathlib import Path
 from typing import Any, Dict, List, Optional, Sequence, Tuple
 
-from edge.board.identity import default_device_name
 from edge.config import tree
 from edge.config.options import Config, Detection, Model, Paths
 from edge.config.reading import Reading, known
 from edge.config.sections import SectionOf
 from edge.config.tree import ConfigError, Node, Place, Problem
 from edge.errors import UserError, suggest
+from edge.identity import default_device_name
 from edge.limits import CONFIG_BYTES
 
 log = logging.getLogger(__name__)
@@ -45,9 +46,7 @@ def load(
     `contents` stands in for what is on the disk now.
     """
     reading = Reading(portable, check_files)
-    merged = Node({}, Place(str(file or "built-in defaults"), None, Path.cwd()))
-    for layer in [*file_layers(file, reading.problems, contents), *overrides]:
-        merged = tree.merge(merged, layer)
+    merged = merged_layers(file, overrides, reading.problems, contents)
     config = reading.read(SectionOf(Config), merged, "") or Config()
     if need_camera and known(config) and not config.cameras and not reading.problems:
         first = "add one, as in `cameras: {front: {source: csi://0}}`" if file else "name your configuration with -c"
@@ -96,6 +95,17 @@ def parse_setting(setting: str) -> Node:
     for name in reversed(key.split(".")):
         node = Node({name: node}, place)
     return node
+
+
+def merged_layers(
+    file: Optional[Path], overrides: Sequence[Node], problems: List[Problem], contents: Optional[Contents] = None
+) -> Node:
+    defaults = Node({}, Place(str(file or "built-in defaults"), None, Path()))
+    return reduce(tree.merge, [*file_layers(file, problems, contents), *overrides], defaults)
+
+
+def only(merged: Node, section: str) -> Node:
+    return merged._replace(value={name: node for name, node in merged.value.items() if name == section})
 
 
 def read_contents(file: Optional[Path]) -> Contents:
@@ -147,10 +157,7 @@ def _parse_layer(content: bytes, place: Place, problems: List[Problem]) -> Node:
 
 def given_runtime(file: Optional[Path], overrides: Sequence[Node], contents: Optional[Contents] = None) -> Path:
     """`paths.runtime` alone, so that it is found without the secrets that the rest needs."""
-    merged = Node({}, Place("", None, Path.cwd()))
-    for layer in [*file_layers(file, [], contents), *overrides]:
-        merged = tree.merge(merged, layer)
-    paths = merged._replace(value={"paths": merged.value["paths"]} if "paths" in merged.value else {})
+    paths = only(merged_layers(file, overrides, [], contents), "paths")
     return load(file, [paths], contents=()).paths.runtime
 
 

@@ -108,12 +108,15 @@ class _Converter:
         self._problems = problems
         self._values = 0
 
-    def convert(self, node: yaml.Node, key: str, depth: int) -> Node:
-        place = _on_line(self._place, node.start_mark.line)
+    def _count(self, place: Place, depth: int = 0) -> None:
         self._values += 1
         if self._values > CONFIG_VALUES or depth > CONFIG_LEVELS:
             limits = f"more than {CONFIG_VALUES} values or {CONFIG_LEVELS} levels; look for aliases that multiply"
             raise ConfigError([Problem(place, "", limits)])
+
+    def convert(self, node: yaml.Node, key: str, depth: int) -> Node:
+        place = _on_line(self._place, node.start_mark.line)
+        self._count(place, depth)
         if node.tag.startswith("!") and node.tag != "!file":
             self._problems.append(Problem(place, key, "the only tag is !file; quote a value that starts with !"))
         if isinstance(node, yaml.MappingNode):
@@ -123,10 +126,12 @@ class _Converter:
         return Node(None if node.tag == _TAG + "null" else node.value, place, node.tag == "!file")
 
     def _entries(self, node: yaml.MappingNode, parent: str, depth: int) -> Dict[str, Node]:
-        inherited: Dict[str, Node] = {}
+        bases: List[Dict[str, Node]] = []
         entries: Dict[str, Node] = {}
         for key_node, value_node in node.value:
             place = _on_line(self._place, key_node.start_mark.line)
+            if _is_blank(value_node) or not isinstance(key_node, yaml.ScalarNode):
+                self._count(place)  # as `convert` does not see these
             if not isinstance(key_node, yaml.ScalarNode):
                 self._problems.append(Problem(place, parent, "a key must be a plain word; remove a pair of brackets"))
                 continue
@@ -140,7 +145,7 @@ class _Converter:
             if key_node.tag == _TAG + "merge":
                 for base in value.value if isinstance(value.value, list) else [value]:
                     if isinstance(base.value, dict):
-                        inherited = {**base.value, **inherited}
+                        bases.append(base.value)
                     else:
                         self._problems.append(Problem(place, key, "this merges a section; write <<: *anchor"))
             elif name in entries:
@@ -148,7 +153,7 @@ class _Converter:
                 self._problems.append(Problem(place, key, again))
             else:
                 entries[name] = value._replace(place=place)
-        return {**inherited, **entries}
+        return {name: value for layer in (*reversed(bases), entries) for name, value in layer.items()}
 
 
 def merge(base: Node, over: Node) -> Node:

@@ -18,6 +18,7 @@ class Backend:
     notes: Sequence[str] = ()  # where the engine differs from what was asked
     capacity: int  # how many frames may be submitted and not yet collected
     batch = 1  # how many frames one run takes
+    contexts = 1  # how many runs go on at once
     layout: Layout
 
     def select(self, selection: Selection) -> None:

@@ -6,20 +6,20 @@ from edge.detect.letterbox import letterbox, place
 from edge.detect.onnx_session import OnnxSession
 from edge.detect.suppress import Selection, find
 from edge.errors import UserError
+from edge.memory import give_back
 from edge.models.clues import Clues
 from edge.models.families import Recipe
 from edge.models.fetch import ModelFile
+from edge.models.reader import read_clues, read_clues_apart
 from edge.pictures import Picture
 
 
-def _clues(model: ModelFile) -> Clues:
+def _clues(model: ModelFile, apart: bool) -> Clues:
     if model.is_engine:
         raise UserError(f"{model.path} is a TensorRT engine, which the CPU path cannot run; name its ONNX file instead")
-    if model.entry:  # which says it all, and saves the memory of onnx
+    if model.entry:  # which says it all
         return Clues()
-    from edge.models import onnx_file
-
-    return onnx_file.clues_of(onnx_file.load(model.path, weights=False))
+    return read_clues_apart(model.path) if apart else read_clues(model.path)
 
 
 class CpuBackend(Backend):
@@ -29,9 +29,11 @@ class CpuBackend(Backend):
     description = "the CPU, with ONNX Runtime"
     capacity = 1
 
-    def __init__(self, model: ModelFile, recipe: Recipe) -> None:
-        self.clues = _clues(model)
+    def __init__(self, model: ModelFile, recipe: Recipe, lasting: bool = False) -> None:
+        self.clues = _clues(model, apart=lasting)
         self.session = OnnxSession(model.path, self.clues)
+        if lasting:
+            give_back()  # or the first run reserves its room in pages that the loading has left resident
         self.layout = self.session.describe(recipe)
 
     def select(self, selection: Selection) -> None:

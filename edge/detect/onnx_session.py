@@ -1,7 +1,7 @@
 """A model in ONNX Runtime, on the CPU."""
 
 from pathlib import Path
-from typing import Dict, Optional
+from typing import Any, Dict, Optional
 
 import numpy as np
 import onnxruntime
@@ -19,6 +19,20 @@ class CannotRun(UserError):
     """ONNX Runtime cannot, where TensorRT may."""
 
 
+def _open(path: Path, content: Optional[bytes]) -> Any:
+    options = onnxruntime.SessionOptions()
+    options.log_severity_level = 4  # its errors come as exceptions too
+    options.enable_mem_pattern = False  # its one block would come on top of what the first run took
+    options.add_session_config_entry("session.intra_op.allow_spinning", "0")  # idle threads sleep
+    try:
+        return onnxruntime.InferenceSession(content or str(path), options, ["CPUExecutionProvider"])
+    except Exception as error:  # its exceptions have no other common base
+        raise CannotRun(
+            f"ONNX Runtime {onnxruntime.__version__} cannot load {path}: {str(error).strip()}\n"
+            "Check that this is a whole ONNX file. One that is too new must be exported again, with opset 13"
+        ) from None
+
+
 class OnnxSession:
     """`content` stands in for the file's."""
 
@@ -28,20 +42,14 @@ class OnnxSession:
                 f"{path} uses {clues.plugins[0]}, a plugin of TensorRT's that the CPU path cannot run; run it on a "
                 "GPU, or export the raw head"
             )
-        if clues.overstates_format:
-            from edge.models.onnx_file import in_old_format
-
-            content = in_old_format(path, content)
-        options = onnxruntime.SessionOptions()
-        options.log_severity_level = 4  # its errors come as exceptions too
-        options.add_session_config_entry("session.intra_op.allow_spinning", "0")  # idle threads sleep
         try:
-            self._session = onnxruntime.InferenceSession(content or str(path), options, ["CPUExecutionProvider"])
-        except Exception as error:  # its exceptions have no other common base
-            raise CannotRun(
-                f"ONNX Runtime {onnxruntime.__version__} cannot load {path}: {str(error).strip()}\n"
-                "Check that this is a whole ONNX file. One that is too new must be exported again, with opset 13"
-            ) from None
+            self._session = _open(path, content)
+        except CannotRun:
+            if not clues.overstates_format:
+                raise
+            from edge.models.onnx_file import in_old_format  # only now, as onnx and the copy both stay in memory
+
+            self._session = _open(path, in_old_format(path, content))
         self._clues = clues
         self._names = [output.name for output in self._session.get_outputs()]
         self.inputs = [

@@ -14,7 +14,6 @@ from pathlib import Path
 from typing import Any, BinaryIO, Callable, Dict, List, Optional, Sequence
 
 from edge import __version__
-from edge.board.identity import identify
 from edge.doctor.imports import import_libraries
 from edge.doctor.secrets import Secrets
 from edge.doctor.subject import read_subject
@@ -22,6 +21,7 @@ from edge.doctor.trial import Trial
 from edge.doctor.unit import SERVICE, find_unit
 from edge.errors import EdgeError, UserError
 from edge.health.check import verdict
+from edge.identity import identify
 
 # Doctor comes last: its trials would show as load in the others.
 _COMMANDS = {

@@ -5,7 +5,6 @@ from contextlib import suppress
 from pathlib import Path
 from typing import List, NamedTuple, Optional, Sequence, Set, Tuple
 
-from edge.board.identity import is_jetson
 from edge.config import tree
 from edge.config.load import SYSTEM_FILE, default_paths, head_of, load, parse_setting
 from edge.config.options import Config
@@ -14,6 +13,7 @@ from edge.doctor.unit import Unit
 from edge.errors import UserError
 from edge.health.check import CRITICAL, OK, Check
 from edge.health.status_file import is_running
+from edge.identity import is_jetson
 
 
 class Subject(NamedTuple):

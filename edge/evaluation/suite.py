@@ -9,7 +9,6 @@ from typing import Any, Dict, Iterator, List, NamedTuple, Optional, Sequence, Tu
 from edge.backends import open_backend, prepare, selection_of, uses_gpu
 from edge.batch import detected
 from edge.bench.loops import detector_loop
-from edge.bench.timing import compare
 from edge.config.options import Config
 from edge.config.options.detection import LARGEST_TOP_K
 from edge.detect.backend import Backend
@@ -21,6 +20,7 @@ from edge.evaluation.truth import Truth, class_folders, truth_for
 from edge.inputs import Inputs
 from edge.pictures import Picture
 from edge.progress import progress
+from edge.timing import compare
 
 log = logging.getLogger(__name__)
 
@@ -34,7 +34,7 @@ class _Item(NamedTuple):
 
 def _precisions(config: Config, asked: Optional[Sequence[str]]) -> List[str]:
     """FP32 comes first, as the others are compared with it."""
-    model = prepare(config.replace(model=config.model.replace(precision="int8")))
+    model = prepare(config.with_model(precision="int8"))
     if model.file.is_engine or not uses_gpu(config):
         if asked:
             log.warning("precisions need an ONNX file and TensorRT, so this runs once, at the model's own")
@@ -88,7 +88,8 @@ class Evaluation:
         return results
 
     def _measure(self, precision: str) -> Row:
-        config, before = self._config.replace(model=self._config.model.replace(precision=precision)), _resident()
+        config = self._config.with_model(precision=precision, contexts=1)  # auto could differ between the rows
+        before = _resident()
         backend, labels = open_backend(config)
         with closing(backend):
             selection, located = selection_of(config.detection, labels), backend.layout.head.located

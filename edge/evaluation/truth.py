@@ -15,6 +15,7 @@ from edge.errors import UserError, suggest
 from edge.evaluation.matching import Objects, mean_average_precision
 from edge.files import read_users_text
 from edge.limits import TRUTH_CHARACTERS
+from edge.models.labels import comparable
 
 log = logging.getLogger(__name__)
 
@@ -23,7 +24,7 @@ Results = Sequence[Tuple[Path, Detections]]
 
 
 def _plain(name: str) -> str:
-    return re.sub(r"[\s_-]+", " ", name).strip().casefold()
+    return comparable(re.sub(r"[\s_-]+", " ", name).strip())
 
 
 class Truth:
@@ -56,7 +57,8 @@ class Coco(Truth):
 
     def _read(self, content: Any) -> None:
         self._names = [str(category["name"]) for category in content["categories"]]
-        numbers = {category["id"]: self._names.index(str(category["name"])) for category in content["categories"]}
+        self._first = {name: number for number, name in reversed(list(enumerate(self._names)))}
+        numbers = {category["id"]: self._first[str(category["name"])] for category in content["categories"]}
         rows: Dict[Any, List[List[float]]] = {image["id"]: [] for image in content["images"]}
         for item in content["annotations"]:
             if item["image_id"] in rows and item["category_id"] in numbers:
@@ -86,7 +88,7 @@ class Coco(Truth):
     def learn(self, labels: Sequence[str], located: bool, wanted: Sequence[int]) -> None:
         if not located:
             raise UserError("a classifier has no boxes to score; give it a folder for each class, and no --truth")
-        numbers = {_plain(name): self._names.index(name) for name in self._names}
+        numbers = {_plain(name): self._first[name] for name in self._names}
         self._numbers = np.array([numbers.get(_plain(label), -1) for label in labels])
         if len(wanted) < len(labels):  # detection.classes chooses what is scored
             for name, objects in self._objects.items():

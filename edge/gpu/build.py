@@ -26,6 +26,7 @@ class Orders(NamedTuple):
     options: BuildOptions
     attempt: Attempt
     timings: List[bytes]
+    try_two_contexts: bool
     plan: Optional[Plan] = None  # one that is only to be tested
 
 
@@ -33,20 +34,23 @@ class Built(NamedTuple):
     plan: Plan
     difference: Optional[float]  # from ONNX Runtime's outputs; None if there were none to compare with
     clues: Clues
+    second_context_gain: Optional[float]
 
 
 class _OutOfMemory(EdgeError):
     pass
 
 
-def build(model: ModelFile, recipe: Recipe, options: BuildOptions, timings: List[bytes]) -> Built:
+def build(
+    model: ModelFile, recipe: Recipe, options: BuildOptions, timings: List[bytes], try_two_contexts: bool
+) -> Built:
     """Each fault changes one thing that never changes back, so there are six attempts at most."""
     attempt = Attempt(options.precision, options.io_precision, WORKSPACES_MIB[0], libraries=False)
     notes: List[str] = []
     while True:
         try:
             built = _run_child(
-                Orders(model.path, recipe, options, attempt, timings),
+                Orders(model.path, recipe, options, attempt, timings, try_two_contexts),
                 f"building the {attempt.precision} engine of {model.name}",
             )
             return built._replace(plan=built.plan._replace(notes=notes + built.plan.notes))
@@ -74,10 +78,11 @@ def build(model: ModelFile, recipe: Recipe, options: BuildOptions, timings: List
             attempt = attempt._replace(precision=safer, io_precision=attempt.io_precision if safer == "fp16" else safer)
 
 
-def check_plan(model: ModelFile, recipe: Recipe, options: BuildOptions, plan: Plan) -> Built:
+def check_plan(model: ModelFile, recipe: Recipe, options: BuildOptions, plan: Plan, try_two_contexts: bool) -> Built:
     """The self-test alone, for an engine from another board. A plan that crashes TensorRT takes only the child."""
     attempt = Attempt(plan.precision, options.io_precision, 0, libraries=False)
-    return _run_child(Orders(model.path, recipe, options, attempt, [], plan), f"testing the engine of {model.name}")
+    orders = Orders(model.path, recipe, options, attempt, [], try_two_contexts, plan)
+    return _run_child(orders, f"testing the engine of {model.name}")
 
 
 def messages(child: Child) -> Iterator[Any]:

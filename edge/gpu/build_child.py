@@ -1,6 +1,6 @@
 """The process that builds and tests one engine, or calibrates. It sends notes, then a result or an error."""
 
-from contextlib import suppress
+from contextlib import closing, suppress
 from multiprocessing.connection import Connection
 from pathlib import Path
 from typing import Any
@@ -12,6 +12,8 @@ from edge.gpu.build import Built, Orders
 from edge.gpu.calibration import serve_calibration
 from edge.gpu.compiler import compile_model
 from edge.gpu.device import Gpu
+from edge.gpu.engine import Engine
+from edge.gpu.overlap import measure_gain
 from edge.gpu.subject import Subject
 
 
@@ -20,7 +22,10 @@ def _build(orders: Orders, parent: Connection) -> None:
     plan = orders.plan or compile_model(subject, orders.attempt, orders.options.table, orders.timings, parent.send)
     parent.send("testing")
     try:
-        parent.send(Built(plan, subject.self_test(plan.content, plan.precision), subject.clues))
+        with closing(Engine(plan.content, subject.clues)) as engine:
+            difference = subject.self_test(engine, plan.precision)
+            gain = measure_gain(engine) if orders.try_two_contexts else None
+        parent.send(Built(plan, difference, subject.clues, gain))
     except SelfTestFailed as error:
         error.precision = plan.precision
         raise

@@ -6,6 +6,8 @@ import tensorrt as trt
 
 from edge.models.layout import Tensor
 
+UNREAD = "edge/unread/"  # starts the name of an output that only steers the build
+
 # trt.nptype fails with some releases of numpy.
 _DTYPES = {"FLOAT": "float32", "HALF": "float16"}
 

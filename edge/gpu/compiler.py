@@ -112,7 +112,7 @@ def compile_model(
     chosen = precision.choose(parsed.builder, attempt.precision, quantised, notes)
     precision.apply(parsed.builder, parsed.network, parsed.config, chosen, attempt.io_precision)
     if chosen == "int8" and not quantised:
-        reader = precision.table_reader(table, parsed.network)  # it must outlive the build
+        reader = precision.table_reader(table, parsed.network, parsed.config)  # it must outlive the build
         parsed.config.int8_calibrator = reader
     timings = _attach_timings(parsed.config, timing_sources, notes)
 

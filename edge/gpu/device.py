@@ -9,6 +9,7 @@ from edge.errors import EdgeError
 from edge.models.layout import Tensor
 
 THREADS = 256  # of a block, as in kernels/job.cuh
+_ROOMY = 4  # multiprocessors. A Nano has 1, a TX1 or TX2 has 2, and a Xavier or Orin has 4 to 16
 
 
 class Gpu:
@@ -23,6 +24,7 @@ class Gpu:
         device = cuda.Device(0)
         self.name: str = device.name()
         self.architecture = "sm_{}{}".format(*device.compute_capability())
+        self.has_room_for_two = device.get_attribute(cuda.device_attribute.MULTIPROCESSOR_COUNT) >= _ROOMY
         self._context = device.retain_primary_context()
 
     def __enter__(self) -> "Gpu":

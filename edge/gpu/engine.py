@@ -1,6 +1,8 @@
 """A loaded TensorRT engine, with one execution context and a device buffer for each tensor."""
 
+import copy
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
 from typing import Any, Dict, List, Optional
 
 import numpy as np
@@ -35,6 +37,7 @@ class Engine:
         self._memory, self._clues, self.plan_size = device.Memory(), clues, len(plan)
         try:
             self._load(plan)
+            self._start()
             self._set_shape(size, batch)
             self._allocate()
         except BaseException:
@@ -52,15 +55,18 @@ class Engine:
                 raise EdgeError(f"too little memory to load the engine ({errors}); stop other programs")
             raise EngineRejected(f"TensorRT cannot load the engine: {errors}")
         self.from_another_device = LOGGER.saw_another_device
+
+    def _start(self) -> None:
         self._context = self._engine.create_execution_context()
         if self._context is None:
             raise EdgeError(f"TensorRT cannot start the engine ({LOGGER.take_errors()}); free some memory")
         self._calls = calls.calls_for(self._engine, self._context)
         self.inputs = self._calls.tensors(inputs=True)
+        self._has_open_shapes = -1 in self.inputs[0].shape
 
     def _set_shape(self, size: Optional[Size], batch: int) -> None:
         given, clues = self.inputs[0], self._clues
-        if -1 not in given.shape or len(given.shape) != 4:
+        if not self._has_open_shapes or len(given.shape) != 4:
             fixed_input(self.inputs, clues, size, batch)
             return
         least, best, most = (list(shape) for shape in self._calls.profile(given.name))
@@ -72,8 +78,9 @@ class Engine:
         self._calls.set_shape(self.inputs[0])
 
     def _allocate(self) -> None:
-        self.outputs = self._calls.tensors(inputs=False)
-        tensors = self.inputs + self.outputs
+        outputs = self._calls.tensors(inputs=False)
+        self.outputs = [tensor for tensor in outputs if not tensor.name.startswith(calls.UNREAD)]
+        tensors = self.inputs + outputs
         if any(-1 in tensor.shape or self._calls.format(tensor.name) != "LINEAR" for tensor in tensors):
             raise UserError(
                 "edge needs tensors of a fixed size, in TensorRT's linear format. "
@@ -84,6 +91,19 @@ class Engine:
         activations = getattr(self._engine, "device_memory_size_v2", None)
         activations = self._engine.device_memory_size if activations is None else activations
         self.memory_size = self.plan_size + activations + sum(map(device.size_of, tensors))
+
+    def twin(self) -> "Engine":
+        """The same weights with a context and tensors of its own, so that both can run at once."""
+        if self._has_open_shapes:  # before 8.6, each context would need an optimisation profile of its own
+            raise EdgeError("the engine has open shapes")
+        twin = copy.copy(self)
+        twin._memory = device.Memory()
+        with ExitStack() as on_failure:
+            on_failure.callback(twin.close)
+            twin._start()
+            twin._allocate()
+            on_failure.pop_all()
+        return twin
 
     def describe(self, recipe: Recipe) -> Layout:
         return recipe.describe(self.inputs, self.outputs, self._clues, self.run(blank_input(self.inputs[0])))

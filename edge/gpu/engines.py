@@ -17,6 +17,7 @@ from edge.gpu.compiler import Plan
 from edge.gpu.cubin import cached_cubin
 from edge.gpu.device import Gpu
 from edge.gpu.engine import Engine, EngineRejected, load_engine
+from edge.gpu.overlap import contexts_for
 from edge.gpu.runner import GpuBackend
 from edge.models.clues import Clues
 from edge.models.families import Recipe
@@ -40,11 +41,13 @@ class EngineSource:
         )
         self.path = self._cache.engine_path(self.key)
 
-    def open_backend(self, make_room: Callable[[], bool]) -> GpuBackend:
+    def open_backend(self, make_room: Callable[[], bool], contexts: Optional[int]) -> GpuBackend:
+        """Without `contexts`, what the build measured decides."""
         cubin = cached_cubin(self._cache, self.gpu.architecture)
         engine, facts = self._open(make_room)
+        contexts = contexts_for(contexts, facts.get("second_context_gain"))
         return GpuBackend(
-            self.gpu, engine, cubin, self._recipe, self._options.batch, facts["precision"], facts["notes"]
+            self.gpu, engine, cubin, self._recipe, self._options.batch, contexts, facts["precision"], facts["notes"]
         )
 
     def ensure(self, make_room: Callable[[], bool], seed: Optional[bytes] = None, rebuild: bool = False) -> None:
@@ -78,7 +81,7 @@ class EngineSource:
         except (sealed.Damaged, EngineRejected) as error:
             raise EdgeError(f"{error}, although it is new; check the disk and the TensorRT installation") from None
 
-    def adopt(self, file: BinaryIO) -> None:
+    def adopt(self, file: BinaryIO, gpu_is_busy: bool) -> None:
         """Puts another board's engine in the cache, if it is the one that this board would build, and works here."""
         try:
             facts, content = sealed.read_from(file, Path(file.name))
@@ -96,9 +99,13 @@ class EngineSource:
         plan = Plan(content, b"", facts["precision"], [note for note in facts["notes"] if note != _UNVERIFIED])
         with self._cache.writing():
             try:
-                self._store(check_plan(self._model, self._recipe, self._options, plan), facts["build_seconds"])
+                built = check_plan(self._model, self._recipe, self._options, plan, self._may_overlap(gpu_is_busy))
+                self._store(built, facts["build_seconds"])
             except (SelfTestFailed, EngineRejected) as error:
                 raise EdgeError(f"{file.name} failed its self-test: {error}; use `edge engine build` here") from None
+
+    def _may_overlap(self, gpu_is_busy: bool) -> bool:
+        return self.gpu.has_room_for_two and not gpu_is_busy
 
     def _version(self) -> Optional[int]:
         """Changes when the file is replaced."""
@@ -118,7 +125,7 @@ class EngineSource:
         with suppress(FileNotFoundError, sealed.Damaged):
             timings.insert(0, sealed.read(self._cache.timing_path(self.key))[1])
         started = time.monotonic()
-        built = build(self._model, self._recipe, self._options, timings)
+        built = build(self._model, self._recipe, self._options, timings, self._may_overlap(gpu_is_busy))
         facts = self._store(built, round(time.monotonic() - started, 1))
         if not gpu_is_busy:  # such timings would pick bad tactics for every later model
             sealed.write(self._cache.timing_path(self.key), {}, built.plan.timings)
@@ -134,6 +141,7 @@ class EngineSource:
             "self_test_difference": built.difference,
             "notes": built.plan.notes + unverified,
             "build_seconds": seconds,
+            "second_context_gain": built.second_context_gain,
             "clues": built.clues._asdict(),
         }
         sealed.write(self.path, facts, built.plan.content)

@@ -1,10 +1,11 @@
 """Sets a build's precision, by what this GPU and this TensorRT are fast at."""
 
-from typing import Any, Callable, List, Optional
+from typing import Any, Callable, Iterator, List, Optional
 
 import tensorrt as trt
 
 from edge.errors import UserError
+from edge.gpu.calls import UNREAD
 from edge.models.calibration_table import CALIBRATORS, MISSING, Table
 
 
@@ -35,9 +36,12 @@ def calibrator(
     return Calibrator()
 
 
+def _layers(network: Any) -> Iterator[Any]:
+    return map(network.get_layer, range(network.num_layers))
+
+
 def _check_fit(table: Table, network: Any) -> None:
-    layers = map(network.get_layer, range(network.num_layers))
-    names = {layer.get_output(i).name for layer in layers for i in range(layer.num_outputs)}
+    names = {layer.get_output(i).name for layer in _layers(network) for i in range(layer.num_outputs)}
     names.add(network.get_input(0).name)
     named = {name for name in table.tensors if not name.startswith("(Unnamed")}  # those differ between releases
     if len(named & names) < 0.9 * len(named) or network.get_input(0).name not in named:
@@ -77,8 +81,26 @@ def apply(builder: Any, network: Any, config: Any, precision: str, io_precision:
         config.set_flag(trt.BuilderFlag.INT8)
 
 
-def table_reader(table: Optional[Table], network: Any) -> Any:
+def _keep_unfused(table: Table, network: Any, config: Any) -> None:
+    """These releases fuse even a convolution without scales with its SiLU, into a layer that only INT8 can run.
+
+    Precision constraints do not stop that. Making its output one of the network's does.
+    """
+    if not trt.__version__.startswith(("8.4.", "8.5.", "8.6.")):
+        return
+    convolutions = [layer for layer in _layers(network) if layer.type == trt.LayerType.CONVOLUTION]
+    ends = [(layer.get_input(0).name, layer.get_output(0)) for layer in convolutions]
+    convolved = {source for source, _ in ends}  # these have no activation to be fused with, and must keep their names
+    for number, (source, output) in enumerate(ends):
+        if not (output.is_network_output or output.name in convolved or table.tensors >= {source, output.name}):
+            output.name = f"{UNREAD}{number}"
+            network.mark_output(output)
+            output.dtype = trt.float16 if config.get_flag(trt.BuilderFlag.FP16) else trt.float32
+
+
+def table_reader(table: Optional[Table], network: Any, config: Any) -> Any:
     if table is None:
         raise UserError(MISSING)
     _check_fit(table, network)
+    _keep_unfused(table, network, config)
     return calibrator(table.algorithm, table.content, lambda: None, lambda _: None)

@@ -17,7 +17,8 @@ class Probes:
     _REPEATS = 10  # of our kernels in one graph, since alone they are shorter than a launch
 
     def __init__(self, backend: GpuBackend, picture: Picture) -> None:
-        self._backend, self._engine = backend, backend.engine
+        self._backend = backend
+        self._engine, self._stages, _ = backend.lanes[0]
         self._memory = device.Memory()
         with backend.gpu:
             stream = self._stream = device.new_stream()
@@ -28,15 +29,15 @@ class Probes:
             self._buffer = BatchBuffer(backend.layout, self._memory)
             for frame in self._buffer.frames:
                 frame.upload(picture, stream)
-            self._result = device.address_of(self._memory.pinned(backend.stages.result_format.size * backend.batch))
-            backend.stages.before(self._buffer.structs, stream)
+            self._result = device.address_of(self._memory.pinned(self._stages.result_format.size * backend.batch))
+            self._stages.before(self._buffer.structs, stream)
             self._ceiling = Replay(lambda: self._engine.enqueue(stream), stream)
             self._kernels = Replay(self._enqueue_kernels, stream)
 
     def _enqueue_kernels(self) -> None:
         for _ in range(self._REPEATS):
-            self._backend.stages.before(self._buffer.structs, self._stream)
-            self._backend.stages.after(self._buffer.structs, self._result, self._stream)
+            self._stages.before(self._buffer.structs, self._stream)
+            self._stages.after(self._buffer.structs, self._result, self._stream)
 
     def _repeat(self, launch: Callable[[], None], times: int) -> None:
         with self._backend.gpu:

@@ -36,7 +36,7 @@ def run_kernels(
         addresses[tensor.name] = memory.upload(np.full(tensor.shape, np.nan, tensor.dtype))
         stages = resources.enter_context(closing(Stages(cubin, layout, selection, addresses, memory)))
         buffer = resources.enter_context(closing(BatchBuffer(layout, memory)))
-        result = memory.allocate(stages.result_format.size)
+        result = memory.upload(np.full(stages.result_format.size, 0xFF, np.uint8))  # all of it is read back
         buffer.frames[0].upload(picture, stream)
         for _ in range(2):  # the first frame must leave nothing behind
             stages.before(buffer.structs, stream)

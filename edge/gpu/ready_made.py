@@ -31,7 +31,7 @@ def load_ready_made(gpu: Gpu, path: Path, recipe: Recipe, batch: int) -> Engine:
         ) from None
 
 
-def open_ready_made(path: Path, recipe: Recipe, batch: int, cache: Path) -> GpuBackend:
+def open_ready_made(path: Path, recipe: Recipe, batch: int, contexts: int, cache: Path) -> GpuBackend:
     gpu = Gpu()
     cubin = cached_cubin(EngineCache(cache), gpu.architecture)
     engine = load_ready_made(gpu, path, recipe, batch)
@@ -39,7 +39,7 @@ def open_ready_made(path: Path, recipe: Recipe, batch: int, cache: Path) -> GpuB
     notes += ["the engine was built for another GPU, and may be slow or wrong"] * engine.from_another_device
     for note in notes:
         log.warning("%s", note)
-    backend = GpuBackend(gpu, engine, cubin, recipe, batch, "native", notes)
+    backend = GpuBackend(gpu, engine, cubin, recipe, batch, contexts, "native", notes)
     with gpu:
         sample = engine.run(blank_input(engine.inputs[0]))
     try:

@@ -1,10 +1,9 @@
-"""The GPU path: one upload, one graph and one small download for each batch, with two in flight."""
+"""The GPU path: one upload, one graph and one small download for each batch, with several in flight."""
 
 import logging
 from collections import deque
 from contextlib import ExitStack
-from functools import partial
-from typing import Any, Deque, List, Optional, Sequence, Tuple
+from typing import Any, Deque, List, NamedTuple, Optional, Sequence, Tuple
 
 import numpy as np
 import pycuda.driver as cuda
@@ -14,6 +13,7 @@ from edge.detect.backend import Backend
 from edge.detect.detections import Detections
 from edge.detect.letterbox import place
 from edge.detect.suppress import Selection
+from edge.errors import EdgeError
 from edge.gpu import device, job
 from edge.gpu.engine import Engine
 from edge.gpu.graph import Replay
@@ -23,7 +23,7 @@ from edge.models.layout import Input, Layout
 from edge.pictures import NV12, Picture
 
 log = logging.getLogger(__name__)
-_SLOTS = 2
+_SLOTS = 2  # for each execution context: one batch runs while the next is uploaded
 
 
 class FrameBuffer:
@@ -67,19 +67,34 @@ class BatchBuffer:
             frame.close()
 
 
+class Lane(NamedTuple):
+    """An execution context, and our kernels around it."""
+
+    engine: Engine
+    stages: Stages
+    stream: Any
+
+
 class _Slot:
-    """What one batch in flight needs for itself. The engine's tensors are shared, as batches pass it one by one."""
+    """What one batch in flight needs for itself. A lane may be shared, as batches pass it one by one."""
 
     replay: Replay
 
-    def __init__(self, layout: Layout, result_size: int, memory: device.Memory) -> None:
+    def __init__(self, layout: Layout, lane: Lane, memory: device.Memory) -> None:
+        self.lane = lane
         self.buffer = BatchBuffer(layout, memory)
         self.filled = 0
         # The last kernel writes its few rows straight to the host, which saves the graph a copy node.
-        self.downloaded = memory.pinned(result_size * layout.batch)
+        self.downloaded = memory.pinned(lane.stages.result_format.size * layout.batch)
         self.result = device.address_of(self.downloaded)
         self.uploaded = cuda.Event(cuda.event_flags.DISABLE_TIMING)
         self.done = device.sleeping_event()
+
+    def enqueue(self) -> None:
+        engine, stages, stream = self.lane
+        stages.before(self.buffer.structs, stream)
+        engine.enqueue(stream)
+        stages.after(self.buffer.structs, self.result, stream)
 
     def close(self) -> None:
         self.buffer.close()
@@ -98,61 +113,74 @@ class GpuBackend(Backend):
         cubin: bytes,
         recipe: Recipe,
         batch: int,
+        contexts: int,
         precision: str,
         notes: Sequence[str],
     ) -> None:
-        """It owns `engine`, even if this fails. `batch` is what was asked for."""
+        """It owns `engine`, even if this fails. `batch` and `contexts` are what was asked for."""
         with gpu, ExitStack() as on_failure:
             on_failure.callback(engine.close)
             self.layout = engine.describe(recipe)
             on_failure.pop_all()
         self.gpu, self.engine, self.precision = gpu, engine, precision
-        self.batch, self.capacity = self.layout.batch, _SLOTS * self.layout.batch
-        self.description = f"{gpu.name}, with TensorRT {trt.__version__} in {precision}".replace(
-            "native", "its own precision"
-        )
+        self.batch = self.layout.batch
         self.notes = list(notes)
         if self.batch != batch:
-            self.notes.append(f"this model takes batches of {self.batch}, whatever model.batch is")
-            log.warning("%s", self.notes[-1])
+            self._note(f"this model takes batches of {self.batch}, whatever model.batch is")
+        self._engines = [engine, *(self._twin() if contexts > 1 else ())]
+        self.contexts = len(self._engines)
+        self.capacity = _SLOTS * self.contexts * self.batch
+        self.description = f"{gpu.name}, with TensorRT {trt.__version__} in "
+        self.description += "its own precision" if precision == "native" else precision
+        self.description += ", in two execution contexts" * (self.contexts > 1)
         self._cubin = cubin
         self._selection: Optional[Selection] = None
         self._memory = device.Memory()
+        self.lanes: List[Lane] = []
         self._slots: List[_Slot] = []
         self._idle: Deque[_Slot] = deque()
         self._busy: Deque[_Slot] = deque()
         self._ready: Deque[Detections] = deque()
 
+    def _note(self, note: str) -> None:
+        self.notes = [*self.notes, note]
+        log.warning("%s", note)
+
+    def _twin(self) -> List[Engine]:
+        try:
+            with self.gpu:
+                return [self.engine.twin()]
+        except EdgeError as error:
+            self._note(f"it runs in one execution context, not two: {error}")
+            return []
+
     def select(self, selection: Selection) -> None:
         if selection == self._selection:
             return
-        self._selection = selection
+        self._selection = None
         with self.gpu:
             self._free_slots()
-            self._upload_stream, self._stream = device.new_stream(), device.new_stream()
-            self.stages = Stages(self._cubin, self.layout, selection, self.engine.addresses, self._memory)
-            for _ in range(_SLOTS):
-                slot = _Slot(self.layout, self.stages.result_format.size, self._memory)
+            self._upload_stream = device.new_stream()
+            for engine in self._engines:
+                stages = Stages(self._cubin, self.layout, selection, engine.addresses, self._memory)
+                self.lanes.append(Lane(engine, stages, device.new_stream()))
+            for number in range(_SLOTS * self.contexts):
+                slot = _Slot(self.layout, self.lanes[number % self.contexts], self._memory)
                 self._slots.append(slot)
                 try_graph = slot is self._slots[0] or self.uses_graph
-                slot.replay = Replay(partial(self._enqueue, slot), self._stream, try_graph)
+                slot.replay = Replay(slot.enqueue, slot.lane.stream, try_graph)
             self._idle.extend(self._slots)
+        self._selection = selection
 
     @property
     def uses_graph(self) -> bool:
         return self._slots[0].replay.is_graph
 
-    def _enqueue(self, slot: _Slot) -> None:
-        self.stages.before(slot.buffer.structs, self._stream)
-        self.engine.enqueue(self._stream)
-        self.stages.after(slot.buffer.structs, slot.result, self._stream)
-
     def submit(self, picture: Picture) -> None:
         slot = self._idle[0]
         with self.gpu:
-            slot.buffer.frames[slot.filled].upload(
-                picture, self._upload_stream
-            )  # while the engine has the batch before
+            # This overlaps the engine's work on the batch before.
+            slot.buffer.frames[slot.filled].upload(picture, self._upload_stream)
             slot.filled += 1
             if slot.filled == self.batch:
                 self._launch(slot)
@@ -164,9 +192,9 @@ class GpuBackend(Backend):
 
     def _launch(self, slot: _Slot) -> None:
         slot.uploaded.record(self._upload_stream)
-        self._stream.wait_for_event(slot.uploaded)
+        slot.lane.stream.wait_for_event(slot.uploaded)
         slot.replay.launch()
-        slot.done.record(self._stream)
+        slot.done.record(slot.lane.stream)
         self._busy.append(self._idle.popleft())
 
     def collect(self) -> Detections:
@@ -178,7 +206,8 @@ class GpuBackend(Backend):
             filled, slot.filled = slot.filled, 0
             with self.gpu:
                 slot.done.synchronize()
-            self._ready.extend(self.stages.result_format.unpack(slot.downloaded, frame) for frame in range(filled))
+            unpack = slot.lane.stages.result_format.unpack
+            self._ready.extend(unpack(slot.downloaded, frame) for frame in range(filled))
         return self._ready.popleft()
 
     def _free_slots(self) -> None:
@@ -186,13 +215,13 @@ class GpuBackend(Backend):
         self._idle.clear()
         while self._slots:
             self._slots.pop().close()
-        if hasattr(self, "stages"):
-            self.stages.close()
-            del self.stages
-        self._upload_stream = self._stream = None
+        while self.lanes:
+            self.lanes.pop().stages.close()
+        self._upload_stream = None
         self._memory.free()
 
     def close(self) -> None:
         with self.gpu:
             self._free_slots()
-            self.engine.close()
+            while self._engines:
+                self._engines.pop().close()

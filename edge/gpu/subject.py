@@ -75,21 +75,17 @@ class Subject:
     def _judge(outputs: Outputs, expected: Sequence[Any], layout: Layout, precision: str) -> float:
         return max(judge(of_frame(outputs, n), it, layout.head, precision) or 0 for n, it in enumerate(expected))
 
-    def self_test(self, plan: bytes, precision: str) -> Optional[float]:
+    def self_test(self, engine: Engine, precision: str) -> Optional[float]:
         """The difference from ONNX Runtime, if that runs the model. Raises SelfTestFailed."""
-        engine = Engine(plan, self.clues)
-        try:
-            if engine.inputs[0].shape != self.input.shape:
-                raise SelfTestFailed(f"its input is {engine.inputs[0]}, and the model's {self.input}")
-            # Wrong labels are no reason to throw a new engine away.
-            layout = self.layout or engine.describe(self._recipe._replace(check_classes=None))
-            tensor = self._test_input(layout)
-            outputs = engine.run(tensor)
-            if self._expected:
-                return self._judge(outputs, self._expected, layout, precision)
-            # With no reference, a frame must at least give the same in each place of the batch.
-            backwards = engine.run(tensor[::-1])
-            self._judge(outputs, [of_frame(backwards, n) for n in reversed(range(len(tensor)))], layout, precision)
-            return None
-        finally:
-            engine.close()
+        if engine.inputs[0].shape != self.input.shape:
+            raise SelfTestFailed(f"its input is {engine.inputs[0]}, and the model's {self.input}")
+        # Wrong labels are no reason to throw a new engine away.
+        layout = self.layout or engine.describe(self._recipe._replace(check_classes=None))
+        tensor = self._test_input(layout)
+        outputs = engine.run(tensor)
+        if self._expected:
+            return self._judge(outputs, self._expected, layout, precision)
+        # With no reference, a frame must at least give the same in each place of the batch.
+        backwards = engine.run(tensor[::-1])
+        self._judge(outputs, [of_frame(backwards, n) for n in reversed(range(len(tensor)))], layout, precision)
+        return None

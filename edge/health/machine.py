@@ -3,12 +3,12 @@
 import ctypes
 import json
 import os
-import re
 import time
 from contextlib import suppress
 from pathlib import Path
-from typing import List, Optional, Sequence
+from typing import List, Sequence
 
+from edge.board.processors import read_memory
 from edge.health.check import CRITICAL, DEGRADED, OK, UNKNOWN, Check
 from edge.health.status_file import boot_id
 
@@ -20,17 +20,8 @@ def _graded(name: str, free: float, low: float, exhausted: float, message: str, 
     return Check(name, status, message, None if status == OK else remedy)
 
 
-def available_memory(root: Path) -> Optional[int]:
-    """In bytes. The GPU draws on the same memory, and cannot use swap."""
-    try:
-        found = re.search(rb"MemAvailable: *(\d+) kB", (root / "proc/meminfo").read_bytes())
-    except OSError:
-        return None
-    return int(found.group(1)) * 1024 if found else None
-
-
 def memory_check(root: Path) -> Check:
-    free = available_memory(root)
+    free = read_memory(root)["available"]
     if free is None:
         return Check("memory", UNKNOWN, "the free memory cannot be read")
     remedy = "stop the desktop (`sudo systemctl set-default multi-user.target`), or use fewer or smaller cameras"

@@ -61,7 +61,9 @@ def throughput_check(status: Status) -> Check:
         return Check("throughput", CRITICAL, "detection is paused for heat", "cool the board")
     if now is None or not any(camera["state"] == "streaming" for camera in status["cameras"].values()):
         return Check("throughput", UNKNOWN, "no frames are being detected")
-    if best and now > max(2 * best, best + 10) and any(camera["dropped_fps"] for camera in status["cameras"].values()):
+    factor = 2.5 if status["engine"].get("contexts") == 2 else 2  # two frames at once may each take twice as long
+    dropping = any(camera["dropped_fps"] for camera in status["cameras"].values())
+    if best and now > max(factor * best, best + 10) and dropping:
         message = f"a frame takes {now:.0f} ms, where it took {best:.0f} ms"
         return Check("throughput", DEGRADED, message, "see `heat`, `clocks` and `power`, and what else uses the GPU")
     return Check("throughput", OK, f"{status['detect_fps']:.1f} fps, {now:.1f} ms a frame")
@@ -79,6 +81,15 @@ def output_checks(status: Status) -> Iterator[Check]:
             yield Check(f"outputs.{name}", DEGRADED, f"{output['problem']} ({counts})", output["remedy"])
         else:
             yield Check(f"outputs.{name}", OK, counts)
+
+
+def http_checks(status: Status) -> Iterator[Check]:
+    """Never critical: detection goes on."""
+    http = status["http"]
+    if http and http["problem"]:
+        yield Check("http", DEGRADED, http["problem"], http["remedy"])
+    elif http:
+        yield Check("http", OK if http["url"] else UNKNOWN, http["url"] or "starting")
 
 
 def watched_cameras(status: Status) -> List[str]:

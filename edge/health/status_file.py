@@ -49,8 +49,9 @@ class StatusWriter:
         raise UserError(f"another edge is running in {runtime}; stop it, or give this one its own paths.runtime")
 
     def write(self, status: Status) -> None:
+        """It must be `stamped`."""
         draft = self._path.with_suffix(".part")  # without fsync: the folder is in memory, and a reboot empties it
-        content = json.dumps(stamped(status)).encode()
+        content = json.dumps(status).encode()
         try:
             draft.write_bytes(content + b" " * _SPARE)
         except OSError as error:

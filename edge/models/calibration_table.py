@@ -2,8 +2,9 @@
 
 import hashlib
 import re
+import struct
 from pathlib import Path
-from typing import Any, FrozenSet, Mapping, NamedTuple
+from typing import Any, Collection, Dict, FrozenSet, Mapping, NamedTuple
 
 from edge.errors import UserError
 from edge.files import read_users_text
@@ -30,6 +31,16 @@ class Table(NamedTuple):
     @property
     def sha256(self) -> str:
         return hashlib.sha256(self.content).hexdigest()
+
+
+def scales_of(content: bytes) -> Dict[str, float]:
+    entries = (line.rpartition(": ") for line in content.decode().splitlines()[1:])
+    return {name: struct.unpack(">f", bytes.fromhex(bits.zfill(8)))[0] for name, _, bits in entries}
+
+
+def without(content: bytes, tensors: Collection[str]) -> bytes:
+    header, *lines = content.decode().splitlines(keepends=True)
+    return "".join([header, *(line for line in lines if line.rpartition(": ")[0] not in tensors)]).encode()
 
 
 def default_path(cache: Path, model: ModelFile, preprocess: Mapping[str, Any]) -> Path:

@@ -94,7 +94,7 @@ def _converted(entry: Entry, path: Path) -> str:
     if found:
         return found
 
-    from edge.models.detr import convert  # imports onnx, which nothing else needs
+    from edge.models.detr import convert  # imports onnx, which takes much memory
 
     weights = path.with_name(f"{entry.sha256[:12]}-{_file_name(entry.url)}")
     _downloaded(entry.url, weights, entry.sha256)

@@ -1,20 +1,27 @@
 """The names of a model's classes."""
 
 import json
+import logging
 import re
+import unicodedata
 from pathlib import Path
-from typing import Optional, Sequence, Tuple, Union
+from typing import Dict, List, Optional, Sequence, Tuple, Union
 
 import yaml
 
-from edge.errors import UserError, suggest
+from edge.errors import OptionError, UserError, suggest
 from edge.files import DATA, read_users_text
 from edge.limits import LABELS_CHARACTERS
 from edge.models.catalogue import Entry
 from edge.models.clues import names_in
 from edge.models.layout import Layout
 
+log = logging.getLogger(__name__)
+
 Given = Union[None, Path, Sequence[str]]
+_NUMBERED = re.compile(
+    r'"?(?P<number>[0-9]+)(?:\.0+(?="?[,;:\t]))?"?(?P<gap>\s*[:,;\s]\s*)("?)(?P<name>.*[^,;])\3[,;]*'
+)
 
 
 def _from_document(path: Path, text: str) -> Sequence[str]:
@@ -33,16 +40,23 @@ def _from_document(path: Path, text: str) -> Sequence[str]:
     return names
 
 
-def _from_lines(text: str) -> Sequence[str]:
+def _from_lines(path: Path, text: str) -> Sequence[str]:
     """Numbered ones may be a spreadsheet's, with its quotes and empty cells."""
     names = [line.strip() for line in text.splitlines() if line.strip().strip(",;")]
-    numbered = [re.fullmatch(rf'"?{n}"?\s*[:,;\s]\s*("?)(.*[^,;])\1[,;]*', name) for n, name in enumerate(names)]
-    return [match.group(2) for match in numbered if match] if all(numbered) else names
+    matches = enumerate(map(_NUMBERED.fullmatch, names))
+    numbered = {number: match for number, match in matches if match and match.group("number") == str(number)}
+    if len(numbered) == len(names):
+        return [match.group("name") for match in numbered.values()]
+    if sum(bool(match.group("gap").strip()) for match in numbered.values()) > len(names) / 2:
+        number = next(number for number in range(len(names)) if number not in numbered)
+        odd = f"{names[number]!r} is not number {number} and a name"
+        log.warning("%s: most lines are numbered, but %s, so the numbers stay in the labels; correct it", path, odd)
+    return names
 
 
 def _from_file(path: Path) -> Sequence[str]:
     text = read_users_text(path, LABELS_CHARACTERS)
-    names = _from_document(path, text) if path.suffix.lower() in (".yaml", ".yml", ".json") else _from_lines(text)
+    names = _from_document(path, text) if path.suffix.lower() in (".yaml", ".yml", ".json") else _from_lines(path, text)
     return [" ".join(name.split()) for name in names]  # or no typed name would match one with a no-break space
 
 
@@ -73,17 +87,25 @@ def choose_labels(given: Given, entry: Optional[Entry], layout: Layout) -> Tuple
     return labels
 
 
+def comparable(name: str) -> str:
+    """Without its case, and with accents in one form: macOS writes them as characters of their own."""
+    return unicodedata.normalize("NFC", name.casefold())
+
+
 def class_numbers(
     wanted: Optional[Sequence[str]], labels: Sequence[str], key: str = "detection.classes"
 ) -> Sequence[int]:
     """The classes that the option `key` selects. A label wins over a class number that is spelled the same."""
     if wanted is None:
         return range(len(labels))
+    by_name: Dict[str, List[int]] = {}
+    for number, label in enumerate(labels):
+        by_name.setdefault(comparable(label), []).append(number)
     numbers = []
     for name in wanted:
-        named = [number for number, label in enumerate(labels) if label.casefold() == name.casefold()]
+        named = by_name.get(comparable(name))
         if not named and not (name.isdecimal() and int(name) < len(labels)):
-            raise UserError(f"{key}: the model has no class {name!r}; {suggest(name, labels)}")
+            raise OptionError(key, f"the model has no class {name!r}; {suggest(name, labels)}")
         numbers += named or [int(name)]
     return numbers
 

@@ -1,9 +1,9 @@
 """Event records, as docs/records.md describes them."""
 
-import json
 from typing import Optional
 
 from edge.events import Event
+from edge.outputs.encoding import compact_json
 from edge.outputs.records import timestamp
 
 _LAST = ("label", "track", "frame")
@@ -14,4 +14,4 @@ def event_record(event: Event, run: str, id: str, device: str, synced: bool, sna
     record = {"type": event.type, "run": run, "id": id, "device": device}
     record.update((name, event.fields[name]) for name in names)
     tail = {"time": timestamp(event.time), "clock_synced": synced, **({"snapshot": snapshot} if snapshot else {})}
-    return json.dumps({**record, **tail}, separators=(",", ":"))
+    return compact_json({**record, **tail})

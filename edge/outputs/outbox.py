@@ -1,5 +1,6 @@
 """What one destination is still owed. Only the store's thread touches the disk, so a destination never waits for it."""
 
+import json
 import threading
 from typing import Any, Dict, List, NamedTuple, Sequence
 
@@ -11,6 +12,10 @@ WINDOW = 200  # events held in memory
 class Stored(NamedTuple):
     number: int
     record: str
+
+    @property
+    def id(self) -> str:
+        return json.loads(self.record)["id"]
 
 
 class Outbox:

@@ -11,6 +11,7 @@ import uuid
 from typing import Sequence
 
 from edge.detect.detections import Detections
+from edge.outputs.encoding import compact_json
 from edge.pictures import Picture
 
 _FRAME = '{"type":"frame","run":"%s","camera":%s,"frame":%d,"time":"%s","width":%d,"height":%d,"detections":[%s]%s}\n'
@@ -34,7 +35,7 @@ def _extras(found: Detections) -> Sequence[str]:
         }
         for row in range(len(found))
     )
-    return [',"extra":' + json.dumps(item, separators=(",", ":")) for item in objects]
+    return [',"extra":' + compact_json(item) for item in objects]
 
 
 def new_run() -> str:

@@ -9,13 +9,15 @@ import time
 from collections import deque
 from contextlib import suppress
 from pathlib import Path
-from typing import Any, Deque, Dict, Optional, Tuple
+from typing import Any, Deque, Dict, MutableMapping, Optional, Tuple
+from weakref import WeakKeyDictionary
 
 from edge.events import Sighting
 from edge.outputs.worker import Losses, Trouble, Worker, disk_remedy
 
 MOST_QUEUED = 64_000_000  # bytes of pixels
 LEAVE_FREE = 50_000_000  # for the store and the system
+_MOST_RECENT = 3_000_000  # bytes of JPEG
 _PATIENCE = 2.0  # seconds that an event waits for its picture
 _BLOCK = 4096
 _OURS = re.compile(r"([0-9]{10})-[0-9a-f]{16}-[0-9]+\.jpg")
@@ -39,7 +41,7 @@ class Ticket:
 def _encode(sighting: Sighting) -> bytes:
     import cv2
 
-    canvas = sighting.picture.bgr().copy()
+    canvas = sighting.picture.canvas()
     left, top, right, bottom = map(int, sighting.box)
     cv2.rectangle(canvas, (left, top), (right, bottom), (80, 255, 80), max(2, canvas.shape[1] // 640))
     return cv2.imencode(".jpg", canvas, [cv2.IMWRITE_JPEG_QUALITY, 85])[1].tobytes()
@@ -60,6 +62,7 @@ class Snapshots(Worker):
         self._files: Optional[Deque[Tuple[str, int]]] = None
         self._size = self._number = 0
         self._losses = Losses()
+        self._recent: MutableMapping[Sighting, bytes] = WeakKeyDictionary()
 
     @property
     def settled(self) -> bool:
@@ -93,13 +96,20 @@ class Snapshots(Worker):
             id, camera, sighting, ticket = self._queue[0]
             name = None
             try:
-                self.latest = {**self.latest, camera: _encode(sighting)}
+                self.latest = {**self.latest, camera: self._jpeg(sighting)}
                 name = self._attempt((id, self.latest[camera]))
             finally:
                 if name is None:
                     self._losses.count += 1
                 self._queue.popleft()
                 ticket.close(name)
+
+    def _jpeg(self, sighting: Sighting) -> bytes:
+        """An object's events often have the same best frame."""
+        jpeg = self._recent.get(sighting) or _encode(sighting)
+        if sum(map(len, self._recent.values())) < _MOST_RECENT:
+            self._recent[sighting] = jpeg
+        return jpeg
 
     def _attempt(self, picture: Optional[Tuple[str, bytes]]) -> Optional[str]:
         """Without a picture, it only reads the folder and applies the cap."""

@@ -2,7 +2,6 @@
 
 import base64
 import hmac
-import json
 import re
 import ssl
 import time
@@ -78,28 +77,28 @@ class WebhookOutput(Destination):
 
     def _send(self, opener: request.OpenerDirector, events: Sequence[Stored]) -> None:
         """The first event, which is given up if it keeps being refused while the receiver takes a later one."""
-        status, pause = self._post(opener, events[0].record)
+        status, pause = self._post(opener, events[0])
         self._tries = self._tries + 1 if _objects(status) else 0
         if _accepts(status) or status in _REFUSALS:
             return self._settle(events[0], status)
         if not pause and self._tries > _PATIENCE:
             for index, later in enumerate(events[1:], 1):
-                if _accepts(self._post(opener, later.record)[0]):
+                if _accepts(self._post(opener, later)[0]):
                     for doubted in events[:index]:  # once more, as the receiver may have recovered just now
-                        self._settle(doubted, self._post(opener, doubted.record)[0])
+                        self._settle(doubted, self._post(opener, doubted)[0])
                     return self._outbox.done([later])
-        raise self._trouble(status, pause)
+        raise self._trouble(events[0], status, pause)
 
-    def _trouble(self, status: int, pause: float = 0.0) -> Trouble:
-        return Trouble(f"{self._address.hostname} answers HTTP {status}", _remedy(status), pause)
+    def _trouble(self, event: Stored, status: int, pause: float = 0.0) -> Trouble:
+        return Trouble(f"{self._address.hostname} answers HTTP {status} to event {event.id}", _remedy(status), pause)
 
     def _settle(self, event: Stored, status: int) -> None:
         if not (_accepts(status) or _objects(status)):
-            raise self._trouble(status)
+            raise self._trouble(event, status)
         if _accepts(status):
             self._worked()
         else:
-            cause = f"{self._address.hostname} refused event {json.loads(event.record)['id']} with HTTP {status}"
+            cause = f"{self._address.hostname} refused event {event.id} with HTTP {status}"
             refusal = Trouble(cause, "see in its log why; it has to accept every type of event")
             self._outbox.losses.add(1, refusal)
             self._note(refusal)
@@ -107,15 +106,15 @@ class WebhookOutput(Destination):
         self._tries = 0
         self._outbox.done([event])
 
-    def _post(self, opener: request.OpenerDirector, record: str) -> Tuple[int, float]:
-        address, body = self._address, record.encode()
+    def _post(self, opener: request.OpenerDirector, event: Stored) -> Tuple[int, float]:
+        address, body = self._address, event.record.encode()
         path, query = (
             quote(part, safe=punctuation, errors="surrogateescape") for part in (address.path, address.query)
         )
         host = address.netloc.rpartition("@")[2].encode("idna").decode()
         url = address._replace(netloc=host, path=path, query=query, fragment="").geturl()
         try:
-            headers = self._headers(json.loads(record)["id"], body)
+            headers = self._headers(event.id, body)
             with self._busy(), opener.open(request.Request(url, body, headers), timeout=network.TIMEOUT) as response:
                 return response.status, retry_after(response.headers)
         except (OSError, HTTPException, ssl.CertificateError) as error:  # on Python 3.6, the last is no OSError
@@ -137,6 +136,8 @@ class WebhookOutput(Destination):
 def _remedy(status: int) -> str:
     if status in (401, 403):
         return "check the login in outputs.webhook.url, outputs.webhook.secret and the board's date"
-    if status in (408, 429) or status >= 500:
+    if status >= 500:  # an outage cannot be told from a fault with one event, except by sending another out of turn
+        return "see the receiver's log; edge tries again, and later events wait until it takes this one or answers 422"
+    if status in (408, 429):
         return "see the receiver's log; edge tries again"
     return "give outputs.webhook.url the address that takes the POST itself"

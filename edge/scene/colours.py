@@ -31,5 +31,6 @@ def colours_of(picture: Picture, corners: np.ndarray) -> np.ndarray:
 
 
 def unlikeness(some: np.ndarray, others: np.ndarray) -> np.ndarray:
-    """Of each pair: 0 for the same colours. It grows slowly, as a shadow or a passer-by can change them."""
-    return np.log1p((some**2).sum(axis=1)[:, None] + (others**2).sum(axis=1) - 2 * some @ others.T)
+    """Row by row: 0 for the same colours. It grows slowly, as a shadow or a passer-by can change them."""
+    gap = some - others
+    return np.log1p(np.einsum("ij,ij->i", gap, gap))

@@ -7,7 +7,7 @@ from edge.config.lists import Classes, Shape
 from edge.config.options import Camera, Config
 from edge.config.options.detection import LARGEST_TOP_K
 from edge.detect.suppress import Selection
-from edge.errors import UserError
+from edge.errors import OptionError
 from edge.models.labels import class_numbers
 
 WEAK_SHARE = 1 / 3  # of a class's min_score, above which a box can continue a track
@@ -55,10 +55,10 @@ def named_classes(config: Config) -> Iterator[Tuple[str, Classes]]:
 
 
 def make_plan(config: Config, labels: Tuple[str, ...], located: bool) -> Plan:
-    """Raises UserError for what this model cannot do. `located` is false for a classifier."""
+    """Raises OptionError for what this model cannot do. `located` is false for a classifier."""
     selection = selection_of(config.detection, labels)
     plain = Rules(labels, {labels[number]: Limit(selection.min_score) for number in selection.classes}, selection.limit)
-    heard = any(output for name, output in vars(config.outputs).items() if name != "store")  # which is always on
+    heard = bool(config.outputs.turned_on())
     cameras = {
         name: _rules(f"cameras.{name}", camera, plain, heard, located) for name, camera in config.cameras.items()
     }
@@ -79,7 +79,7 @@ def _rules(key: str, camera: Camera, plain: Rules, heard: bool, located: bool) -
     def figure(option: str, points: Shape, classes: Classes, anchor: str) -> Figure:
         labels = chosen(f"{option}.classes", classes)
         if labels.isdisjoint(plain.limits):
-            raise UserError(f"{key}.{option}.classes: detection.classes has none of these; add them there")
+            raise OptionError(f"{key}.{option}.classes", "detection.classes has none of these; add them there")
         return Figure(points, labels, anchor)
 
     if not located:
@@ -103,7 +103,8 @@ def _rules(key: str, camera: Camera, plain: Rules, heard: bool, located: bool) -
 def _refuse_places(key: str, camera: Camera) -> None:
     option = next((name for name in ("zones", "lines") if getattr(camera, name)), None)
     if option:
-        raise UserError(
-            f"{key}.{option}: the model is a classifier, which does not say where things are; remove the {option}, or "
-            "choose a detector"
+        raise OptionError(
+            f"{key}.{option}",
+            f"the model is a classifier, which does not say where things are; remove the {option}, or choose a "
+            "detector",
         )

@@ -7,7 +7,7 @@ from edge.events import Sighting
 from edge.pictures import Picture
 from edge.scene.track import Track
 
-_MEMORY = 25e6  # bytes for a camera; two pictures are kept whatever their size
+_MEMORY = 25e6  # bytes of frames for a camera, as they came; two pictures are kept whatever their size
 _BETTER = 0.05  # of score
 _COPY_EVERY = 1.0  # seconds, unless an event needs a picture
 
@@ -31,11 +31,11 @@ class Album:
         better = [track for track in tracks if track not in best or track.seen.score > best[track].score + _BETTER]
         if not better or (now - self._copied_at < _COPY_EVERY and all(track in best for track in better)):
             return
-        copy, self._copied_at = picture.copy(), now
+        copy, self._copied_at = picture.compact_copy(), now
         best.update({track: Sighting(copy, track.seen.box, track.seen.score) for track in better})
         self._pictures.append(copy)
         self._drop_unused()
-        while len(self._pictures) > max(2, _MEMORY // copy.pixels.nbytes):
+        while len(self._pictures) > max(2, _MEMORY // picture.pixels.nbytes):
             oldest = self._pictures.pop(0)
             for track in [track for track, sighting in best.items() if sighting.picture is oldest]:
                 del best[track]

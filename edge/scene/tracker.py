@@ -1,5 +1,6 @@
 """Gives each box to the track that most likely made it."""
 
+import math
 from itertools import chain
 from typing import Dict, Iterable, Iterator, List, Optional, Sequence, Tuple
 
@@ -13,6 +14,7 @@ from edge.scene.track import Observed, Track
 # Costs are twice a negative log-likelihood: a squared distance in standard deviations.
 _GATE = 22.0
 _WIDTH_ERROR, _HEIGHT_ERROR = 0.25, 0.2  # of their logarithms
+_MOST_WIDENING = math.expm1(_WIDTH_ERROR * math.sqrt(_GATE))  # the share of its width that a box can gain in the gate
 _OTHER_LABEL = 6.0
 _WEAK = 6.0
 _UNLIKE = 6.0  # times the unlikeness of colours
@@ -27,6 +29,17 @@ _Pairs = Iterable[Tuple[int, int]]
 def _table(rows: Sequence[Sequence[float]]) -> np.ndarray:
     """Quicker than np.array, which first looks at the type of every item."""
     return np.fromiter(chain.from_iterable(rows), float).reshape(len(rows), -1)
+
+
+def _within_reach(expected: np.ndarray, centres: np.ndarray) -> Tuple[np.ndarray, np.ndarray]:
+    """The pairs of track and box that x alone does not put beyond the gate. A crowd has too many to weigh them all."""
+    x, _, width, height, variance = expected[:5]
+    reach = np.sqrt(_GATE * variance) * np.maximum(width, height) + _SLACK * _MOST_WIDENING * width
+    by_x = centres.argsort()
+    first, end = centres[by_x].searchsorted([x - reach, x + reach])
+    counts = end - first
+    rows = np.arange(len(x)).repeat(counts)
+    return rows, by_x[np.arange(len(rows)) + (end - counts.cumsum())[rows]]
 
 
 class Tracker:
@@ -63,23 +76,25 @@ class Tracker:
     def _compare(self, picture: Picture, boxes: Sequence[Observed]) -> Tuple[List[List[float]], _Pairs]:
         """The colours of each box, and the plausible pairs of track and box, likeliest first."""
         codes: Dict[str, int] = {}
-        x1, y1, x2, y2, weak, label = table = _table(
-            [(*seen.box, not seen.strong, codes.setdefault(seen.label, len(codes))) for seen in boxes]
-        ).T
-        colours = colours_of(picture, table[:4])
+        found = _table([(*seen.box, not seen.strong, codes.setdefault(seen.label, len(codes))) for seen in boxes]).T
+        colours = colours_of(picture, found[:4])
         if not self.tracks:
             return colours.tolist(), ()
-        x, y, width, height, variance, own_label, unsure, astray = _table(
+        expected = _table(
             [(*t.filter.expected, codes.get(t.label, -1), not t.sure, t.misses and not t.parked) for t in self.tracks]
-        ).T[:, :, None]
+        ).T
+        rows, columns = _within_reach(expected, (found[0] + found[2]) / 2)
+        x1, y1, x2, y2, weak, label = found.take(columns, axis=1)
+        x, y, width, height, variance, own_label, unsure, astray = expected.take(rows, axis=1)
         dx = np.maximum(0, abs((x1 + x2) / 2 - x) - _SLACK * abs(x2 - x1 - width))
         dy = np.maximum(0, abs((y1 + y2) / 2 - y) - _SLACK * abs(y2 - y1 - height))
         cost = (dx**2 + dy**2) / (variance * np.maximum(width, height) ** 2)
-        cost += ((np.log(x2 - x1) - np.log(width)) / _WIDTH_ERROR) ** 2
-        cost += ((np.log(y2 - y1) - np.log(height)) / _HEIGHT_ERROR) ** 2
+        cost += (np.log((x2 - x1) / width) / _WIDTH_ERROR) ** 2
+        cost += (np.log((y2 - y1) / height) / _HEIGHT_ERROR) ** 2
         cost += _OTHER_LABEL * (label != own_label) + _WEAK * weak
-        unlike = _UNLIKE * unlikeness(_table([track.colours for track in self.tracks]), colours)
-        rows, columns = np.nonzero(cost + np.where(astray, unlike, np.minimum(unlike, _MOST_UNLIKE)) < _GATE)
+        own_colours = _table([track.colours for track in self.tracks])
+        unlike = _UNLIKE * unlikeness(own_colours.take(rows, axis=0), colours.take(columns, axis=0))
+        (plausible,) = np.nonzero(cost + np.where(astray, unlike, np.minimum(unlike, _MOST_UNLIKE)) < _GATE)
         cost += unlike + 2 * np.log(variance) + _UNSURE * unsure  # one that could be anywhere is near every box
-        order = np.argsort(cost[rows, columns], kind="stable")
+        order = plausible[np.lexsort((columns[plausible], cost[plausible]))]
         return colours.tolist(), zip(rows[order].tolist(), columns[order].tolist())

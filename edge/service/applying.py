@@ -7,10 +7,10 @@ from contextlib import suppress
 from typing import Callable, Optional
 
 from edge.backends import labels_of
+from edge.board.processors import read_memory
 from edge.capture.cameras import Cameras
 from edge.config.options import Config
 from edge.errors import EdgeError, UserError
-from edge.health.machine import available_memory
 from edge.logs import RepeatingFault
 from edge.models.download import DownloadError
 from edge.scene.rules import make_plan, named_classes
@@ -111,7 +111,7 @@ class Applier:
 
     def _make_room(self) -> bool:
         """In the loader's thread, before a build. Returns whether detection goes on beside it."""
-        free = available_memory(self.config.board.root)
+        free = read_memory(self.config.board.root)["available"]
         if self._loaded and free is not None and free < _ROOM_FOR_A_BUILD:
             log.warning("only %.0f MB are free, so detection stops until the new engine is built", free / 1e6)
             self._room_wanted = True

@@ -50,7 +50,7 @@ class Delivery:
     def configure(self, config: Config, insist: bool) -> None:
         """Raises UserError, and then has changed nothing. With `insist`, a file that cannot be opened is waited for."""
         outputs = config.outputs
-        bases = {name: getattr(outputs, name) for name in (*_DESTINATIONS, "snapshots") if getattr(outputs, name)}
+        bases: Dict[str, Any] = outputs.turned_on()
         if outputs.mqtt:
             bases["mqtt"] = outputs.mqtt, config.device.name
         if outputs.jsonl and outputs.jsonl != self._bases.get("jsonl") and not insist:

@@ -60,7 +60,7 @@ class Loading:
             return make_room()
 
         try:
-            backend = open_backend(config, before_build)[0]
+            backend = open_backend(config, before_build, lasting=True)[0]
             with ExitStack() as on_failure:
                 on_failure.callback(backend.close)
                 backend.submit(Picture(np.zeros((64, 64, 3), np.uint8)))  # a model that loads may still fail to run

@@ -2,16 +2,16 @@
 
 import logging
 import time
-from typing import Any, Dict, Hashable, List, Optional
+from typing import Any, Callable, Dict, Hashable, List, Optional
 
 from edge import __version__
-from edge.board.checks import board_checks
 from edge.board.sensors import BoardReader, governed_temperature
 from edge.board.thermal import Governor
 from edge.capture.cameras import Cameras
-from edge.capture.feed import STREAMING, Feed
+from edge.capture.feed import Feed
 from edge.config.options import Camera, Config
 from edge.health import machine, rules, systemd
+from edge.health.board import board_checks
 from edge.health.check import CRITICAL, DEGRADED, Check, is_ignored, verdict
 from edge.health.rates import Rates
 from edge.health.statistics import STAGES
@@ -22,7 +22,6 @@ from edge.service.applying import Applier
 from edge.service.delivery import Delivery
 from edge.service.detection import Detection
 from edge.service.settings import Settings
-from edge.web.web import Web, http_checks
 
 log = logging.getLogger(__name__)
 
@@ -54,10 +53,9 @@ class Monitor:
         cameras: Cameras,
         detection: Detection,
         delivery: Delivery,
-        web: Web,
     ) -> None:
-        self._config, self._settings, self._applier = config, settings, applier
-        self._cameras, self._detection, self._delivery, self._web = cameras, detection, delivery, web
+        self._settings, self._applier = settings, applier
+        self._cameras, self._detection, self._delivery = cameras, detection, delivery
         self._file = StatusWriter(config.paths.runtime)
         self.restarts = machine.Restarts(config.paths.state)
         self.needs_restart: List[str] = []
@@ -68,17 +66,19 @@ class Monitor:
         self._logged: Dict[str, bool] = {}  # the checks that are at fault, and whether that was logged
         self._unwritable = RepeatingFault(log)
 
-    def turn(self) -> None:
+    def turn(self, http: Optional[Dict[str, Any]], show: Callable[[Config, Status], None]) -> None:
+        """`http` is the server's part of the status, and `show` hands it the whole."""
         now, config = time.monotonic(), self._applier.config
         board = self._board.read()
         self._detection.duty = self._governor.update(now, governed_temperature(board), config.board.thermal)
-        status = self._status(now, board)
+        status = self._status(now, board, http)
         checks = self._checks(status)
         status["health"] = verdict(checks, config.health.ignore)
         self._delivery.watch(rules.watched_cameras(status), self._detection.followed)
         self._delivery.report(status)
         status["unsaved_coverage"] = self._delivery.unsaved_coverage()
-        self._web.view.update(config, stamped(status))
+        status = stamped(status)
+        show(config, status)
         try:
             self._file.write(status)
         except OSError as error:
@@ -108,7 +108,7 @@ class Monitor:
             machine.memory_check(config.board.root),
             machine.disk_check([config.paths.state, config.paths.cache, config.board.root / "var/log"]),
             *rules.output_checks(status),
-            *http_checks(status),
+            *rules.http_checks(status),
             rules.configuration_check(status),
             machine.time_check(),
             self.restarts.check(),
@@ -124,7 +124,7 @@ class Monitor:
                 fault = self._faults.setdefault(name, RepeatingFault(log, CHECK=name))
                 self._logged[name] = fault.report(f"{name}: {check.message}; {check.remedy}")
 
-    def _status(self, now: float, board: Dict[str, Any]) -> Status:
+    def _status(self, now: float, board: Dict[str, Any], http: Optional[Dict[str, Any]]) -> Status:
         config, feeds, statistics = self._applier.config, self._cameras.feeds, self._detection.statistics
         counts: Dict[Hashable, int] = {}
         for name in config.cameras:
@@ -157,7 +157,7 @@ class Monitor:
             "engine": self._engine(now, stages["inference"].get("p50")),
             "thermal": {"duty": self._governor.duty, "slowed_seconds": round(self._governor.slowed_seconds, 1)},
             "outputs": self._delivery.status(),
-            "http": self._web.status(),
+            "http": http,
             "configuration": {"problem": problem and mask(problem), "needs_restart": self.needs_restart},
             "board": board,
         }
@@ -172,6 +172,7 @@ class Monitor:
             "model": mask(self._applier.config.model.source),
             "model_sha256": backend.model_sha256 if backend else None,
             "runs_on": backend.description if backend else None,
+            "contexts": backend.contexts if backend else None,
             "notes": list(backend.notes) if backend else [],
             "progress": loading.progress if loading else None,
             "problem": self._applier.model_problem,
@@ -190,7 +191,8 @@ def _camera(camera: Camera, feed: Optional[Feed]) -> Dict[str, Any]:
         "reopened": 0,
     }
     if feed:
-        fault, streaming = feed.fault or feed.frozen, feed.state == STREAMING
-        covered = streaming and feed.picture.featureless_for >= (camera.covered_after or float("inf"))
-        described.update(state=feed.state, fault=fault and fault._asdict(), covered=covered, reopened=feed.reopened)
+        fault = feed.fault or feed.frozen
+        described.update(
+            state=feed.state, fault=fault and fault._asdict(), covered=feed.covered, reopened=feed.reopened
+        )
     return described

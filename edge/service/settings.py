@@ -77,9 +77,8 @@ class Settings:
             return None
         self._tried = self._seen
         try:
-            version = self._load(
-                self._seen.contents, check_files=True
-            )  # someone is there now to be told of a wrong path
+            # Someone is there now to be told of a wrong path.
+            version = self._load(self._seen.contents, check_files=True)
         except ConfigError as error:
             self.reject(error)
             return None

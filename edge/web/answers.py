@@ -1,10 +1,11 @@
 """Responses. Each has a length and one body, which the server sends without holding a thread for a slow client."""
 
-import json
 from pathlib import Path
 from typing import Any
 
 from bottle import HTTPResponse
+
+from edge.outputs.encoding import compact_json
 
 _PAGE = Path(__file__).with_name("page")
 _TYPES = {".html": "text/html", ".css": "text/css", ".js": "text/javascript", ".svg": "image/svg+xml"}
@@ -17,7 +18,7 @@ def answer(body: bytes, kind: str, status: int = 200, **headers: str) -> HTTPRes
 
 
 def as_json(value: Any, status: int = 200) -> HTTPResponse:
-    return answer(json.dumps(value, separators=(",", ":")).encode(), "application/json", status)
+    return answer(compact_json(value).encode(), "application/json", status)
 
 
 def as_text(message: str, status: int, **headers: str) -> HTTPResponse:

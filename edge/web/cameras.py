@@ -1,12 +1,12 @@
 """A camera's pictures: one, a stream of them, and the next for the page. OpenCV is imported at the first look."""
 
-import json
 import time
 from itertools import zip_longest
 from typing import Any, Dict, Iterator, Optional
 
 from bottle import HTTPResponse, request, response
 
+from edge.outputs.encoding import compact_json
 from edge.service.live import Shot
 from edge.web.answers import answer, as_text
 from edge.web.seats import LOOKS, STREAMS
@@ -91,5 +91,5 @@ def frame(view: View, name: str) -> HTTPResponse:
         shot = _next(view, name, request.query.get("after", 0, type=int))
         if shot is None:
             return HTTPResponse(status=204)
-        body = json.dumps(_described(shot), separators=(",", ":")).encode() + b"\n" + jpeg(shot, LIVE_SIDE)
+        body = compact_json(_described(shot)).encode() + b"\n" + jpeg(shot, LIVE_SIDE)
         return answer(body, "application/octet-stream")

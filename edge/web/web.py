@@ -1,23 +1,12 @@
 """Keeps the server in line with the `http` options."""
 
-from typing import TYPE_CHECKING, Any, Dict, Iterator, List, Optional
+from typing import TYPE_CHECKING, Any, Dict, List, Optional
 
 from edge.config.options import Config
-from edge.health.check import DEGRADED, OK, UNKNOWN, Check
-from edge.health.status_file import Status
 from edge.web.view import View
 
 if TYPE_CHECKING:
     from edge.web.server import Server
-
-
-def http_checks(status: Status) -> Iterator[Check]:
-    """Never critical: detection goes on."""
-    http = status["http"]
-    if http and http["problem"]:
-        yield Check("http", DEGRADED, http["problem"], http["remedy"])
-    elif http:
-        yield Check("http", OK if http["url"] else UNKNOWN, http["url"] or "starting")
 
 
 class Web:

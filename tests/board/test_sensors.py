@@ -5,10 +5,10 @@ import time
 import pytest
 
 from edge.board import state
-from edge.board.checks import board_checks
 from edge.board.report import describe
 from edge.board.sensors import BoardReader, governed_temperature
 from edge.config.options import Board
+from edge.health.board import board_checks
 from tests.board.trees import NANO_RAILS, build, write, zones
 
 

@@ -1,6 +1,8 @@
 """The daemon against a camera that blocks, crashes or floods the log."""
 
 import os
+import socket
+import time
 
 import pytest
 
@@ -16,7 +18,8 @@ def camera(spots, tmp_path):
             self.orders.write_text(fault)
             self.orders.with_suffix(".log").touch()
             env = {"FAKE_CAMERA": str(self.orders), "PYTHONPATH": f"{FAKES / 'camera'}:{os.environ['PYTHONPATH']}"}
-            source = ("--source", source, "--set", f"cameras.camera={{{', '.join(['stall_after: 1s', *settings])}}}")
+            settings += ("stall_after: 1s",) * ("stall_after" not in str(settings))
+            source = ("--source", source, "--set", f"cameras.camera={{{', '.join(settings)}}}")
             return Edge("run", "-c", config, *source, *spots, *TO_STDOUT, env=env)
 
         def events(self):
@@ -47,13 +50,27 @@ def test_capture_is_replaced_and_detection_goes_on(camera, fault, cause):
     assert numbers == sorted(set(numbers)) and all(record["detections"] for record in daemon.records)
     assert cause in daemon.err and "hunter2" not in daemon.err and len(daemon.err.splitlines()) < 25
     assert camera.events()[-1] == "release"
+    assert fault not in ("absent", "floods") or camera.events()[:3] == ["open", "release", "open"]
 
 
-def test_a_blocked_camera_does_not_hold_up_the_stop(camera):
-    with camera.start("read blocks") as daemon:
+@pytest.mark.full
+def test_a_csi_camera_that_opens_only_after_20_s_is_waited_for(camera):
+    with camera.start("absent", source="csi://0") as daemon:
+        until(lambda: status().get("uptime_seconds", 0) > 20)
+        assert (
+            check("camera.camera")["status"] == "critical" and "cannot be opened" in check("camera.camera")["message"]
+        )
+        camera.orders.write_text("works")
+        until_check("camera.camera", "ok")
+        assert until(lambda: daemon.records) and len(daemon.stop().err.splitlines()) < 25
+
+
+@pytest.mark.parametrize("fault", ["read blocks", "open blocks", "close blocks"])
+def test_a_blocked_camera_does_not_hold_up_the_stop(camera, fault):
+    with camera.start(fault) as daemon:
         until(lambda: "blocked" in camera.events())
         (child,) = children_of(daemon.process.pid)
-        daemon.stop()
+        daemon.stop(seconds=10)
     assert not is_running(child)
 
 
@@ -64,12 +81,15 @@ def test_a_blocked_camera_does_not_outlive_a_killed_daemon(camera):
     until(lambda: not is_running(child))
 
 
-@pytest.mark.parametrize("source, asks", [("csi://0", True), ("gst:fakesrc", False)])
+@pytest.mark.parametrize("source, asks", [("csi://0", True), ("gst:fakesrc", False), ("rtsp://127.0.0.1:{}/", False)])
 def test_argus_is_restarted_once_for_a_csi_camera_that_will_not_open(camera, tmp_path, source, asks):
     request = tmp_path / "runtime/edge/restart-argus"
-    with camera.start("absent", source=source) as daemon:
+    server = socket.socket()  # or else an RTSP source would not even be opened
+    server.bind(("127.0.0.1", 0))
+    server.listen(100)
+    with server, camera.start("absent", source=source.format(server.getsockname()[1])) as daemon:
         until_check("camera.camera", "critical", "cannot be opened")
-        until(lambda: camera.events().count("open") >= 4)
+        until(lambda: status()["cameras"]["camera"]["reopened"] >= 4)
         assert request.exists() == asks and daemon.records == []
         if asks:
             request.unlink()
@@ -86,6 +106,16 @@ def test_identical_frames_are_reported_as_frozen_until_they_change(camera):
         assert "frozen" in check("camera.camera")["message"]  # although it was reopened, and gives frames
         camera.orders.write_text("works")
         until_check("camera.camera", "ok")
+
+
+@pytest.mark.full
+@pytest.mark.parametrize("fault, verdict", [("frozen", "critical"), ("works", "ok")])
+def test_by_default_a_minute_of_identical_frames_is_frozen_and_one_of_noise_is_not(camera, fault, verdict):
+    with camera.start(fault, "stall_after: 10s"):
+        until_check("camera.camera", "ok")
+        time.sleep(70)
+        assert check("camera.camera")["status"] == verdict
+        assert ("frozen" in check("camera.camera")["message"]) == (camera.events() != ["open"]) == (verdict != "ok")
 
 
 @pytest.mark.parametrize("fault, setting", [("works", "frozen_after: 1s"), ("frozen", "frozen_after: null")])

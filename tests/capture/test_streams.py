@@ -6,24 +6,30 @@ import json
 import signal
 import socket
 import subprocess
+import tarfile
 import threading
 import time
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, closing, contextmanager, suppress
 from http.server import BaseHTTPRequestHandler, HTTPServer
 from pathlib import Path
+from socketserver import ThreadingMixIn
 from urllib.parse import quote
 
 import cv2
+import numpy as np
 import pytest
 
+from edge.capture.key_frame import KeyFrameWait
 from edge.capture.routes import plan_routes
-from edge.capture.video import Video, has_gstreamer
+from edge.capture.video import OLD_FFMPEG, Video, has_gstreamer
 from edge.config.options import Camera
+from edge.pictures import Picture
 from edge.sources import parse_source
 from tests.helpers import (
     TO_STDOUT,
     Edge,
     children_of,
+    edge,
     found,
     free_port,
     need_program,
@@ -39,11 +45,12 @@ SCENE = spot_picture(256, 256, bottom_right="green")
 RIGHT = [("green", [128, 128, 256, 256])]
 
 
-def encode(path, codec):
-    picture = write_picture(path.with_name("scene.png"), SCENE)
-    options = f"-t 2 -r 10 -c:v {codec} -pix_fmt yuv420p -g 5 -bf 0 -x265-params log-level=none".split()
+def encode(path, codec, scene=SCENE, key_every=5):
+    picture = write_picture(path.with_name("scene.png"), scene)
+    seconds = max(2, key_every / 10)
+    options = f"-t {seconds} -r 10 -c:v {codec} -pix_fmt yuv420p -g {key_every} -bf 0 -x265-params log-level=none"
     subprocess.check_call(
-        [need_program("ffmpeg"), "-v", "error", "-y", "-loop", "1", "-i", str(picture), *options, str(path)]
+        [need_program("ffmpeg"), "-v", "error", "-y", "-loop", "1", "-i", str(picture), *options.split(), str(path)]
     )
     return path
 
@@ -108,8 +115,10 @@ def wait_for_frames(daemon, after):
     until_check("camera.gate", "ok")
 
 
-@pytest.mark.parametrize("codec", ["libx264", "libx265"])
-def test_rtsp_with_an_odd_password_resumes_after_an_outage(spots, tmp_path, codec, back_end):
+@pytest.mark.parametrize(
+    "codec, outage", [("libx264", 1.5), ("libx265", 1.5), pytest.param("libx264", 30, marks=pytest.mark.full)]
+)
+def test_rtsp_with_an_odd_password_resumes_after_an_outage(spots, tmp_path, codec, outage, back_end):
     port, clip = free_port(), encode(tmp_path / "clip.mp4", codec)
     with ExitStack() as later:
         with rtsp_server(port, clip):
@@ -119,12 +128,59 @@ def test_rtsp_with_an_odd_password_resumes_after_an_outage(spots, tmp_path, code
         assert {"GStreamer": "NV12 (GStreamer", "FFmpeg": "BGR (FFmpeg"}[back_end] in daemon.err
         until_check("camera.gate", "critical", "cannot be reached")
         before = len(daemon.records)
-        time.sleep(1.5)
+        time.sleep(outage)
+        assert status()["health"]["status"] == "critical"
         assert len(daemon.records) == before  # a dead camera is never "nothing detected"
         with rtsp_server(port, clip):
             wait_for_frames(daemon, "the server's start, and 1 s")
             assert_secret_is_kept(daemon)
-    assert found(daemon.records[before - 1]) == found(daemon.records[-1]) == RIGHT
+    assert all(found(record) == RIGHT for record in daemon.records)
+
+
+@pytest.mark.parametrize("codec", ["libx264", "libx265"])
+def test_a_stream_that_is_joined_between_key_frames_never_looks_empty(spots, tmp_path, codec, back_end):
+    port = free_port()
+    with rtsp_server(port, encode(tmp_path / "clip.mp4", codec, key_every=40)), watch(
+        tmp_path, spots, source=f"rtsp://127.0.0.1:{port}/cam", username="me", password=PASSWORD
+    ) as daemon:
+        assert found(until(lambda: daemon.records)[0]) == RIGHT
+
+
+@pytest.mark.gstreamer
+@pytest.mark.parametrize("encoder, codec", [("libx264", "h264"), ("libx265", "h265")])
+def test_no_frame_comes_before_the_key_frame_wherever_a_stream_is_joined(tmp_path, encoder, codec):
+    """At frame 16, H.264's count of frames starts again: the decoder misses nothing, and shows memory it never set."""
+    whole, joined = encode(tmp_path / "whole.mkv", encoder, key_every=18), tmp_path / "joined.mkv"
+    decode = f"matroskademux ! rtp{codec}pay config-interval=1 ! rtp{codec}depay ! avdec_{codec}"
+    camera = Camera(source=parse_source(f"gst:filesrc location={joined} ! {decode}", tmp_path))
+    route = plan_routes(camera, jetson=False, gstreamer=True)[0]
+    for start in range(1, 19):
+        cut = ["-c", "copy", "-bsf:v", f"noise=drop=lt(n\\,{start})"]
+        subprocess.check_call(["ffmpeg", "-v", "error", "-y", "-i", str(whole), *cut, str(joined)])
+        with closing(Video(route._replace(target=route.target.replace("drop=true", "")), camera)) as video:
+            admitted = list(iter(video.read, None))
+        if codec == "h265":  # unmarked, but always grey. H.264's may be any colour, so none may get this far
+            admitted = list(filter(KeyFrameWait(camera.source).admits, admitted))
+        assert (start, len(admitted)) == (start, 2)  # of 20, the second key frame and the one after it
+        assert all(cv2.absdiff(picture.bgr(), SCENE).mean() < 3 for picture in admitted)
+
+
+@pytest.mark.parametrize(
+    "source, waits",
+    [("rtsp://cam/a", True), ("gst:udpsrc ! rtph264depay", True), ("gst:v4l2src", False), ("http://cam/a.jpg", False)],
+)
+def test_grey_is_left_out_only_at_the_start_of_a_stream_that_can_be_joined_midway(source, waits):
+    wait, grey = KeyFrameWait(parse_source(source, Path())), Picture(np.full_like(SCENE, 130))
+    assert [wait.admits(picture) for picture in (grey, Picture(SCENE), grey)] == [not waits, True, True]
+
+
+def test_a_scene_that_really_is_grey_is_watched(spots, tmp_path, back_end):
+    port, scene = free_port(), np.where(SCENE == 90, 130, SCENE).astype(np.uint8)
+    with rtsp_server(port, encode(tmp_path / "clip.mp4", "libx264", scene)), watch(
+        tmp_path, spots, source=f"rtsp://127.0.0.1:{port}/cam", username="me", password=PASSWORD
+    ) as daemon:
+        until(lambda: len(daemon.records) > 10)
+        assert found(daemon.records[-1]) == RIGHT and "Trying again" not in daemon.err
 
 
 @pytest.mark.parametrize("part, cause", [("server", "does not answer"), ("publisher", "answers, but sent no frame")])
@@ -151,7 +207,13 @@ def test_a_wrong_rtsp_password_is_named_but_not_shown(spots, tmp_path, back_end)
         assert "hunter2" not in daemon.stop().err and daemon.records == []
 
 
+class ThreadingServer(ThreadingMixIn, HTTPServer):
+    daemon_threads, block_on_close = True, False
+
+
 class Mjpeg(BaseHTTPRequestHandler):
+    pictures = 3000
+
     def do_GET(self):
         welcome = self.headers.get("Authorization") == "Basic " + base64.b64encode(f"me:{PASSWORD}:".encode()).decode()
         self.send_response(200 if welcome else 401)
@@ -160,7 +222,7 @@ class Mjpeg(BaseHTTPRequestHandler):
         self.end_headers()
         jpeg = cv2.imencode(".jpg", SCENE)[1].tobytes()
         with suppress(OSError):
-            for _ in range(3000 * welcome):
+            for _ in range(self.pictures * welcome):
                 header = self.server.length % len(jpeg)
                 self.wfile.write(b"--frame\r\nContent-Type: image/jpeg\r\n%b\r\n\r\n%b\r\n" % (header, jpeg))
                 time.sleep(0.02)
@@ -179,6 +241,31 @@ def test_http_mjpeg_with_the_password_on_the_command_line(spots, length):
             until(lambda: len(daemon.records) > 20)
             assert found(daemon.records[0]) == RIGHT and "Trying again" not in daemon.err
             assert_secret_is_kept(daemon)
+        server.shutdown()
+
+
+class Brief(Mjpeg):
+    """Hangs up after a few pictures."""
+
+    pictures = 30
+
+
+@pytest.mark.parametrize("length, blamed", [(b"Content-Length: %d", False), (b"X-Size: %d", True)])
+def test_pictures_without_a_length_are_named_where_they_end_a_stream_and_its_key_is_not(
+    spots, tmp_path, length, blamed
+):
+    with ThreadingServer(("127.0.0.1", 0), Brief) as server:
+        server.length = length
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        source = f"http://127.0.0.1:{server.server_port}/hunter2hunter2hunter2/video"
+        with watch(tmp_path, spots, source=source, username="me", password=f"{PASSWORD}:") as daemon:
+            until(lambda: "Trying again" in daemon.err)
+            assert ("without Content-Length" in daemon.err) == (blamed and OLD_FFMPEG and not has_gstreamer())
+            if not blamed:
+                edge("report", tmp_path / "report.tgz", "-c", tmp_path / "edge.yaml")
+                with tarfile.open(str(tmp_path / "report.tgz")) as archive:
+                    assert not [part.name for part in archive if b"hunter2" in archive.extractfile(part).read()]
+            assert "/***/video" in str(status()) and "hunter2" not in str(status()) + daemon.stop().err
         server.shutdown()
 
 

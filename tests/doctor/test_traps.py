@@ -111,6 +111,8 @@ def test_a_csi_camera_needs_gstreamer_in_opencv(machine):
     machine.library("cv2", OPENCV.format("NO"))
     check = machine.checks("cameras.front.source=csi://0")["opencv"]
     assert check.status == "critical" and "without GStreamer" in check.message
+    faults = faults_of(machine.doctor("--set", "cameras.front.source=csi://0", expect=1))
+    assert "without GStreamer" in faults["opencv"] and check.remedy in faults["opencv"]
 
 
 @pytest.mark.skipif(not COMPILER, reason="g++ is not installed")

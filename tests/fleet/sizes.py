@@ -1,4 +1,4 @@
-"""Measures what one unit sends, for docs/fleet.md: `python -m tests.fleet.sizes`. It takes four minutes.
+"""Measures what one unit sends, for docs/performance.md: `python -m tests.fleet.sizes`. It takes four minutes.
 
 A real daemon on a Nano's file tree talks to mosquitto and Prometheus, through relays that count TCP payload both ways.
 """

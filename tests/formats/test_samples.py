@@ -22,7 +22,11 @@ from edge.models.clues import Clues
 from edge.models.fetch import ModelFile
 
 RELEASES = sorted(path.parent for path in Path(__file__).parent.glob("*/edge.yaml"))
-pytestmark = pytest.mark.parametrize("release", RELEASES, ids=lambda path: path.name)
+
+
+def releases_with(part):
+    """A release has no sample of a format that it left as it was."""
+    return pytest.mark.parametrize("release", [it for it in RELEASES if (it / part).exists()], ids=lambda it: it.name)
 
 
 def leaves(tree, key=""):
@@ -31,6 +35,7 @@ def leaves(tree, key=""):
     return {path: leaf for name, value in tree.items() for path, leaf in leaves(value, f"{key}.{name}").items()}
 
 
+@releases_with("edge.yaml")
 def test_the_configuration_means_the_same(release):
     written = leaves(yaml.safe_load((release / "edge.yaml").read_bytes()))
     config = load(release / "edge.yaml", check_files=False)
@@ -44,6 +49,7 @@ def test_the_configuration_means_the_same(release):
         }
 
 
+@releases_with("cache")
 def test_the_engine_and_its_table_are_found_again(release):
     cache = EngineCache(release / "cache")
     ((path, facts),) = cache.engines()
@@ -54,9 +60,14 @@ def test_the_engine_and_its_table_are_found_again(release):
     assert read_table(table).sha256 == key.calibration_sha256 == hashlib.sha256(table.read_bytes()).hexdigest()
 
 
+@releases_with("state")
 def test_the_last_good_configuration(release, tmp_path, monkeypatch):
     shutil.copytree(str(release / "state"), str(tmp_path / "state/edge"))
     monkeypatch.setenv("UNIT", "gate-3")
     file = Path("/srv/edge.yaml")
     config = load(file, contents=last_good.recall(file))
     assert (config.device.name, list(config.cameras)) == ("gate-3", ["front"])
+    (stored,) = (tmp_path / "state/edge").iterdir()
+    for damaged in ("", "null", "[]", '{"files": [1]}'):
+        stored.write_text(damaged)
+        assert last_good.recall(file) is None

@@ -30,9 +30,11 @@ def every_combination():
 def agree(gpu, shared_cache, tmp_path):
     """Every batch is tried full and partly filled."""
 
-    def check(model, reference=None, **options):
+    def check(model, reference=None, contexts=1, **options):
         theirs = Detector(save(reference or model, tmp_path / "reference.onnx"), backend="cpu")
-        with Detector(save(model, tmp_path / "model.onnx"), backend="tensorrt", cache=shared_cache, **options) as ours:
+        options.update(backend="tensorrt", cache=shared_cache, contexts=contexts)
+        with Detector(save(model, tmp_path / "model.onnx"), **options) as ours:
+            assert ours._backend.contexts == contexts
             assert ours._backend.uses_graph or "Fake" in gpu.name
             assert not [note for note in ours._backend.notes if "self-test" in note]
             for count in range(1, ours.capacity + 1):
@@ -54,12 +56,13 @@ def agree(gpu, shared_cache, tmp_path):
 
 @pytest.mark.parametrize("name, batch, io_precision", list(every_combination()))
 def test_each_family_batch_and_io_precision(agree, name, batch, io_precision):
-    backend = agree(MAKERS[name](), batch=batch, io_precision=io_precision)
-    assert (backend.batch, backend.layout.input.tensor.dtype) == (batch, f"float{io_precision[2:]}")
+    for contexts in (1, 2):
+        backend = agree(MAKERS[name](), batch=batch, io_precision=io_precision, contexts=contexts)
+        assert (backend.batch, backend.layout.input.tensor.dtype) == (batch, f"float{io_precision[2:]}")
 
 
 def test_the_efficient_nms_plugin(agree):
-    backend = agree(models.efficient_nms_plugin(batch="n"), models.efficient_nms(), batch=2)
+    backend = agree(models.efficient_nms_plugin(batch="n"), models.efficient_nms(), batch=2, contexts=2)
     assert (backend.layout.family, backend.layout.head.classes) == ("efficient_nms", 3)
 
 

@@ -7,6 +7,9 @@ import numpy as np
 import onnx
 import pytest
 
+from edge.models.calibration_table import scales_of
+from edge.models.graph import Graph
+from tests import tiny_models
 from tests.helpers import edge, folder_from, write_picture, write_video
 
 INT8 = ("--set", "model.precision=int8")
@@ -35,6 +38,59 @@ def test_a_table_is_made_with_the_models_preprocessing_and_is_part_of_the_key(bo
         "TRT-8201-EntropyCalibration2",
         "TRT-8201-MinMaxCalibration",
     ]
+
+
+def spots_behind(*gains):
+    """Convolutions that multiply by these. The fake's scales of 1 suit values from about 30 to 127."""
+    graph, model = Graph(), tiny_models.spot_model()
+    tensor = "images"
+    for number, gain in enumerate(gains):
+        tensor = graph.op("Conv", tensor, gain * np.eye(3).reshape(3, 3, 1, 1), name=f"conv{number}")
+        tensor = tensor if number == 1 else graph.op("Relu", tensor, name=f"relu{number}")
+    front = graph.model({}, {}).graph
+    for constant in front.initializer:
+        constant.name += "_"
+    for number, node in enumerate(front.node):
+        node.input[1:] = [f"{name}_" for name in node.input[1:]]
+        model.graph.node.insert(number, node)
+    model.graph.initializer.extend(front.initializer)
+    model.graph.node[len(front.node)].input[0] = tensor
+    return model
+
+
+@pytest.mark.parametrize(
+    "gains, options, kept, said",
+    [
+        ((0.4, 1, 1, 2.5), (), [0, 1, 2, 3], "4 of 4 convolutions in INT8 agree with FP32 by 100%"),
+        ((0.001, 400, 1, 2.5), (), [1, 2, 3], "2 of 4 convolutions in INT8 agree with FP32 by 100%"),
+        ((0.001, 400, 1, 2.5), ("--agreement", "0"), [0, 1, 2, 3], "calibrating"),
+    ],
+)
+def test_layers_that_int8_would_spoil_are_left_out_of_the_table(board, tmp_path, gains, options, kept, said):
+    tiny_models.save(spots_behind(*gains), board.model)
+    done = board.start("calibrate", *[board.picture] * 12, *options, fast_int8=True).wait()
+    names = set(scales_of((tmp_path / done.out.strip()).read_bytes()))
+    assert said in done.err and [number for number in range(4) if f"conv{number}" in names] == kept
+    for version in ("8.5", "10.3"):  # the first would fuse those layers into ones that it cannot run
+        names = folder_from("EDGE_TEST_API", "lists of TensorRT's names") / f"tensorrt-{version}.txt"
+        assert "in int8" in board.detect(*INT8, fast_int8=True, version=f"{version}.0", names=str(names))
+    assert board.builds("outputs") == [1 if 0 in kept else 2, 1]  # not the one that a convolution reads
+    assert not list(tmp_path.rglob("untried.table"))
+
+
+def test_a_model_that_int8_does_not_suit_keeps_its_old_table_and_the_new_one_is_not_lost(board, tmp_path):
+    tiny_models.save(spots_behind(0.4, 1, 0.001, 2500), board.model)
+    (tmp_path / "mine.table").write_text("old")
+    done = board.start("calibrate", *[board.picture] * 12, "--output", tmp_path / "mine.table", fast_int8=True).wait(1)
+    (untried,) = tmp_path.rglob("untried.table")
+    assert "INT8 does not suit this model" in done.err and str(untried) in done.err
+    assert (tmp_path / "mine.table").read_text() == "old" and "conv0" in scales_of(untried.read_bytes())
+
+
+def test_a_table_is_not_judged_on_frames_that_show_nothing(board, tmp_path):
+    tiny_models.save(spots_behind(0.001, 1000), board.model)
+    empty = write_picture(tmp_path / "empty.png", tiny_models.spot_picture())
+    assert "too few objects" in board.start("calibrate", *[empty] * 12, fast_int8=True).wait().err
 
 
 def test_frames_are_spread_over_a_video_and_judged(board, tmp_path):
@@ -109,3 +165,5 @@ def test_eval_puts_the_three_precisions_side_by_side(board, tmp_path):
     rows = json.loads(board.start(*arguments, fast_int8=True).wait().out)["results"]
     assert [(row["built_as"], row["agreement"]) for row in rows] == [("fp32", None), ("fp16", 1), ("int8", 1)]
     assert all(row["ms"] > 0 and row["size"] > 0 and row["memory"] > 0 for row in rows)
+    table = board.start(*(it for it in arguments if it != "--json"), fast_int8=True, int8_gives=0.4).wait().out
+    assert "int8 disagrees with FP32" in table and "fp16 disagrees" not in table

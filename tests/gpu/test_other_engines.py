@@ -55,6 +55,8 @@ def test_a_plan_from_ultralytics_with_open_shapes(tmp_path, version):
     picture = write_picture(tmp_path / "a.png", spot_picture(256, 128, top_right="red"))
     names = folder_from("EDGE_TEST_API", "lists of TensorRT's names") / f"tensorrt-{version}.txt"
     env = fake_gpu(version=version, names=str(names))
-    done = edge("detect", *[picture] * 4, "--model", tmp_path / "best.engine", "--set", "model.batch=3", env=env)
+    asked = ("--set", "model.batch=3", "--set", "model.contexts=2")
+    done = edge("detect", *[picture] * 4, "--model", tmp_path / "best.engine", *asked, env=env)
+    assert "one execution context, not two: the engine has open shapes" in done.err
     assert list(map(found, done.records)) == [[("brick", [128, 0, 256, 64])]] * 4
     assert "3: sky, grass, brick" in edge("model", "inspect", tmp_path / "best.engine", env=env).out

@@ -7,7 +7,8 @@ import threading
 import numpy as np
 import pytest
 
-from edge import Detector
+from edge import Detector, UserError
+from edge.gpu import sealed
 from tests import coco
 from tests.helpers import TO_STDOUT, edge
 from tests.service.conftest import Site, sees
@@ -44,9 +45,9 @@ def open_spots(spot_model, shared_cache):
     return lambda **more: Detector(spot_model, **options, **more)
 
 
-@pytest.mark.parametrize("io_precision", ["fp32", "fp16"])
+@pytest.mark.parametrize("io_precision, contexts", [("fp32", 1), ("fp16", 1), ("fp32", 2)])
 @pytest.mark.parametrize("style, needs", [("Bindings", "num_bindings"), ("NamedTensors", "num_io_tensors")])
-def test_each_call_style_runs_as_a_graph(open_spots, monkeypatch, style, needs, io_precision):
+def test_each_call_style_runs_as_a_graph(open_spots, monkeypatch, style, needs, io_precision, contexts):
     import tensorrt
 
     from edge.gpu import calls
@@ -54,8 +55,8 @@ def test_each_call_style_runs_as_a_graph(open_spots, monkeypatch, style, needs, 
     if not hasattr(tensorrt.ICudaEngine, needs):
         pytest.skip(f"TensorRT {tensorrt.__version__} has no {style}")
     monkeypatch.setattr(calls, "calls_for", getattr(calls, style))
-    with open_spots(io_precision=io_precision) as detector:
-        assert detector._backend.uses_graph
+    with open_spots(io_precision=io_precision, contexts=contexts) as detector:
+        assert detector._backend.uses_graph and detector._backend.contexts == contexts
         assert detector._backend.layout.input.tensor.dtype == f"float{io_precision[2:]}"
         check_spots(detector)
 
@@ -80,6 +81,24 @@ def test_other_threads_can_use_and_close_it(open_spots):
         thread.start()
         thread.join()
     assert results == [1, 1]
+
+
+def test_a_ready_made_engine_and_an_exported_one(spot_model, shared_cache, tmp_path):
+    file, options = tmp_path / "exported.engine", {"labels": ["blue", "green", "red"], "backend": "tensorrt"}
+    edge("engine", "export", file, "--model", spot_model, "--set", f"paths.cache={shared_cache}")
+    edge("engine", "import", file, "--model", spot_model, "--set", f"paths.cache={tmp_path}")
+    with Detector(spot_model, cache=tmp_path, **options) as detector:
+        check_spots(detector)
+    assert [sealed.read(path)[1] for path in tmp_path.glob("engines/*.engine")] == [sealed.read(file)[1]]
+
+    plan, prefix = sealed.read(file)[1], json.dumps({"task": "detect"}).encode()
+    for content in (plan, len(prefix).to_bytes(4, "little") + prefix + plan):
+        file.write_bytes(content)
+        with Detector(file, cache=shared_cache, family="yolox", contexts=2, **options) as detector:
+            check_spots(detector)
+    file.write_bytes(plan[:8] + bytes(8) + plan[16:])  # where a plan has the version of its format
+    with pytest.raises(UserError, match="built by another TensorRT"):
+        Detector(file, cache=shared_cache, **options)
 
 
 @pytest.mark.full
@@ -122,3 +141,4 @@ def test_thresholds_and_the_model_change_while_the_daemon_runs(data, shared_cach
 def test_the_benchmark_measures_a_graph(yolox):
     report = json.loads(edge("bench", *yolox, "--json").out)
     assert report["cuda_graph"] and 0 < report["kernels_gpu_ms"] < report["detector"]["ms"]
+    assert "two execution contexts" not in report["runs_on"]

@@ -48,11 +48,14 @@ def test_only_crashes_of_this_boot_and_the_last_hour_count(tmp_path, monkeypatch
     assert restarts.check().status == "ok"
 
 
-@pytest.mark.parametrize("milliseconds, dropped, expected", [(45, 5, "ok"), (120, 0, "ok"), (120, 20, "degraded")])
-def test_throughput_is_at_fault_when_a_slower_engine_costs_frames(milliseconds, dropped, expected):
+@pytest.mark.parametrize(
+    "milliseconds, contexts, dropped, expected",
+    [(45, 1, 5, "ok"), (120, 1, 0, "ok"), (120, 1, 20, "degraded"), (85, 2, 20, "ok"), (105, 2, 20, "degraded")],
+)
+def test_throughput_is_at_fault_when_a_slower_engine_costs_frames(milliseconds, contexts, dropped, expected):
     status = {
         "stages": {"inference": {"p50": milliseconds}},
-        "engine": {"best_ms": 40},
+        "engine": {"best_ms": 40, "contexts": contexts},
         "thermal": {"duty": 1},
         "detect_fps": 8,
         "cameras": {"a": {"state": "streaming", "dropped_fps": dropped}},

@@ -33,6 +33,7 @@ def test_labels_come_from_the_user_the_metadata_coco_or_numbers(labels_of):
         ("data.YML", "names:\n  2: 2 wheels\n  0: no\n  1: v\xe9lo\n"),
         ("config.json", '{"id2label": {"0": "no", "1": "v\\u00e9lo", "2": "2 wheels"}}'),
         ("tabs.json", '[\n\t"no",\n\t" v\\u00e9lo",\n\t"2\xa0wheels"\n]'),
+        ("floats.csv", "0.0,no\n1.0,v\xe9lo\n2.0,2 wheels"),
         ("sheet.csv", '0;no;\r\n"1";"v\xe9lo";\r\n;;\r\n2;2 wheels;\r\n'),
     ],
 )
@@ -59,6 +60,20 @@ def test_files_that_do_not_fit(labels_of, tmp_path, name, text, reason):
         labels_of(models.yolov8(), labels=tmp_path / name)
 
 
+@pytest.mark.parametrize(
+    "names, warning",
+    [
+        (("0.0 mm", "1.0 mm", "2.0 mm"), ""),
+        (("0,5 l bottle", "1,5 l bottle", "can"), "'can' is not number 2"),
+        (("0: a", "1: b", "3: c"), "'3: c' is not number 2"),
+    ],
+)
+def test_lines_that_are_not_all_numbered_stay_as_they_are(labels_of, tmp_path, caplog, names, warning):
+    (tmp_path / "labels.txt").write_text("\n".join(names))
+    assert labels_of(models.yolov8(), labels=tmp_path / "labels.txt") == names
+    assert warning in caplog.text and ("numbered" in caplog.text) == bool(warning)
+
+
 def test_an_ssds_background_may_be_listed(labels_of):
     assert labels_of(models.ssd(), labels=["BACKGROUND", *NAMES]) == labels_of(models.ssd(), labels=NAMES) == NAMES
 
@@ -69,6 +84,7 @@ def test_classes_beyond_the_labels_of_a_model_that_does_not_tell_are_numbers(lab
 
 def test_classes_are_chosen_by_label_or_number():
     assert class_numbers(["Car", "0"], ["person", "bicycle", "car"]) == [2, 0]
+    assert class_numbers(["V\xc9LO"], ["no", "ve\u0301lo"]) == [1]
     with pytest.raises(UserError, match="did you mean person"):
         class_numbers(["persons"], ["person"])
     for word in ("people", "vehicle"):

@@ -27,6 +27,17 @@ def test_an_event_names_its_picture_which_is_there_when_it_arrives(tmp_path, rec
     assert (GREY.picture.pixels == 128).all()
 
 
+def test_events_that_share_a_best_frame_share_its_encoding(tmp_path, monkeypatch):
+    encoded, encode = [], snapshots._encode
+    monkeypatch.setattr(snapshots, "_encode", lambda sighting: encoded.append(sighting) or encode(sighting))
+    black = Sighting(Picture(np.zeros((64, 128, 3), np.uint8)), GREY.box, GREY.score)
+    with Unit(tmp_path, snapshots={"max_size": "1MB"}) as unit:
+        unit.cross([1], sighting=GREY).cross([2], sighting=black).cross([1], sighting=GREY)
+        until(lambda: len(list(tmp_path.glob("snapshots/*.jpg"))) == 3)
+    first, second, third = (path.read_bytes() for path in sorted(tmp_path.glob("snapshots/*.jpg")))
+    assert encoded == [GREY, black] and first == third != second
+
+
 def test_no_picture_is_stored_unless_asked_for(tmp_path):
     with Unit(tmp_path, jsonl={"path": "out"}) as unit:
         assert not unit.cross([1], sighting=GREY).wants_sightings

@@ -64,6 +64,20 @@ def test_a_long_fault_of_the_receiver_costs_no_event(tmp_path, receiver, status,
     assert status == 404 or tracks(receiver.accepted) == [0, 1, 2]  # with 404, it recovers in a round of later events
 
 
+def test_an_event_that_always_gets_500_is_named_and_holds_the_rest_until_it_is_refused(tmp_path, receiver, monkeypatch):
+    monkeypatch.setattr(WebhookOutput, "LONGEST_PAUSE", 0.01)
+    answers = {1: 500}
+    receiver.start().answer = lambda record: (answers.get(record["track"], 200), {})
+    with Unit(tmp_path, webhook={"url": receiver.url}) as unit:
+        unit.cross(range(4))
+        until(lambda: len(receiver.requests) > 20)
+        unit.until("webhook", waiting=3, lost=0, problem=f"HTTP 500 to event {unit.run}-2", remedy="422")
+        assert tracks(receiver.accepted) == [0]
+        answers[1] = 422
+        unit.until("webhook", waiting=0, lost=1)
+    assert tracks(receiver.accepted) == [0, 2, 3]
+
+
 @pytest.mark.parametrize("status", [302, 401, 404, 500])
 def test_a_corrected_address_keeps_the_backlog(tmp_path, receiver, status, caplog):
     receiver.start().answer = lambda _: (

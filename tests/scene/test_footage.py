@@ -18,7 +18,7 @@ SEED = 20261226  # nothing may be tuned on these lines
 @pytest.fixture
 def video(data):
     if not (os.path.isfile(os.environ.get("EDGE_TEST_VIDEO", "")) and (data / "pets").is_dir()):
-        pytest.skip("it needs vtest.avi in EDGE_TEST_VIDEO, and pets/ in EDGE_TEST_DATA; see docs/development.md")
+        pytest.skip("it needs vtest.avi in EDGE_TEST_VIDEO, and pets/ in EDGE_TEST_DATA; see docs/testing.md")
     return os.environ["EDGE_TEST_VIDEO"]
 
 

@@ -57,7 +57,7 @@ def test_events_share_a_copy_of_the_best_frame_so_far():
         stage.hold(2, car(200, score=score), person(500))
     stage.hold(8)
     first, second, *left = [event.sighting for event in stage.events]
-    assert first.picture is second.picture and first.picture.pixels[240, 200, 0] == 200
+    assert first.picture is second.picture and abs(int(first.picture.bgr()[240, 200, 0]) - 200) <= 2
     assert sorted(sighting.score for sighting in left) == pytest.approx([0.8, 0.9])
 
 
@@ -113,5 +113,5 @@ def test_colours_are_the_same_in_both_formats_up_to_the_frames_edge():
     bgr = coloured((boxes[0], (200, 90, 30)), (boxes[1], (30, 60, 220)))
     planes = cv2.cvtColor(bgr.pixels, cv2.COLOR_BGR2YUV_I420)
     planes[360:] = planes[360:].reshape(2, -1).T.reshape(-1, 640)
-    unlike = unlikeness(*(colours_of(picture, np.array(boxes).T) for picture in (bgr, Picture(planes, NV12))))
-    assert unlike.diagonal().max() < 0.05 and unlike[0, 1] > 4
+    some, others = (colours_of(picture, np.array(boxes).T) for picture in (bgr, Picture(planes, NV12)))
+    assert unlikeness(some, others).max() < 0.05 and unlikeness(some[:1], others[1:2])[0] > 4

@@ -3,8 +3,10 @@
 import itertools
 import random
 
+import numpy as np
 import pytest
 
+from edge.scene import tracker
 from tests.scene.stage import DOOR, YARD, Stage, car, person
 
 VISIT = ["object_appeared", "zone_entered", "zone_left", "object_left"]
@@ -155,3 +157,24 @@ def test_a_parked_car_is_not_handed_to_one_that_passes_while_it_is_hidden():
     stage.move(car, 0, 640, 180)
     assert stage.show(car(250, 240)).tracks == [1]
     assert stage.told("track", of="line") == [("line_crossed", 2)]
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_weighing_only_the_boxes_within_reach_changes_no_track(seed, monkeypatch):
+    def tracks():
+        stage, draw = Stage(25), random.Random(seed).uniform
+        places = [(draw(0, 640), draw(60, 360), draw(-3, 3)) for _ in range(30)]
+        for frame in range(150):
+            jolt = frame % 10 == 9  # to the rim of the gate
+            boxes = [
+                car(x + speed * frame + jolt * draw(-40, 40), y, draw(0.2, 0.9), width=40 + jolt * draw(-20, 70))
+                for x, y, speed in places
+            ]
+            yield stage.show(*(box for box in boxes if draw(0, 1) > 0.1)).tracks
+
+    def all_pairs(expected, centres):
+        return np.indices((expected.shape[1], len(centres))).reshape(2, -1)
+
+    quick = list(tracks())
+    monkeypatch.setattr(tracker, "_within_reach", all_pairs)
+    assert quick == list(tracks())

@@ -64,7 +64,7 @@ def test_a_camera_that_is_not_watched_is_not_clear_and_its_objects_do_not_arrive
         ("zone_entered", "unwatched"),
     ]
     assert events[0].sighting.box == pytest.approx((80, 0, 120, 120), abs=2)
-    assert events[0].sighting.picture.pixels[0, 0].tolist() == pytest.approx([0, 200, 200], abs=4)
+    assert events[0].sighting.picture.bgr()[0, 0].tolist() == pytest.approx([0, 200, 200], abs=4)
 
 
 def test_a_still_cameras_frames_are_skipped_and_it_stays_watched(watch):

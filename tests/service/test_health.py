@@ -60,6 +60,18 @@ def test_a_mistake_is_never_taken_for_critical():
     assert "--jsno" in edge("health", "--jsno", expect=3).err
 
 
+def test_neither_the_daemon_nor_health_needs_its_working_directory(site, tmp_path, monkeypatch):
+    (tmp_path / "gone").mkdir()
+    monkeypatch.chdir(tmp_path / "gone")
+    with site.start() as daemon:
+        sees(daemon, "red", "blue")
+        (tmp_path / "gone").rmdir()
+        site.save(detection={"classes": ["red"]})
+        until(lambda: daemon.process.poll() is not None or "was reloaded" in daemon.err)
+        assert daemon.status is None and health(expect=0)
+        assert "No such file" in health("--set", "paths.runtime=relative", expect=3)["daemon"]
+
+
 def test_one_dead_camera_of_two_is_degraded_and_can_be_ignored(site):
     site.save(cameras={"b": {"source": "/dev/video-absent"}})
     with site.start():

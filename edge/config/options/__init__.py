@@ -3,7 +3,7 @@
 import re
 from ipaddress import ip_address
 from pathlib import Path
-from typing import Dict, Optional, Tuple, Union
+from typing import Any, Dict, Optional, Tuple, Union
 
 from edge.config.lists import ListOf
 from edge.config.locations import Folder, Listen
@@ -109,3 +109,6 @@ class Config(Section):
     outputs: Outputs = section(Outputs, "Each output is off until one of its options is given.")
     http: Http = section(Http, "The page, status and metrics over HTTP.")
     health: Health = section(Health, "Health checks.")
+
+    def with_model(self, **options: Any) -> "Config":
+        return self.replace(model=self.model.replace(**options))

@@ -70,3 +70,6 @@ class Model(Section):
     )
     io_precision: str = option(Choice("fp32", "fp16"), "fp32", "The type of the engine's input and outputs.")
     batch: int = option(Number(1, 64, whole=True), 1, "Most frames per run of the engine.")
+    contexts: Union[str, int] = option(
+        Choice("auto", 1, 2), "auto", "Runs of the engine at once. auto is 2 where the build measured a gain."
+    )

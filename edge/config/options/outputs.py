@@ -3,7 +3,7 @@
 import base64
 import os
 from pathlib import Path
-from typing import Optional
+from typing import Dict, Optional
 from urllib.parse import urlsplit
 
 from edge.config.locations import InputFile, Url
@@ -86,3 +86,7 @@ class Outputs(Section):
     webhook: Optional[Webhook] = section(Webhook, "An HTTP receiver.", off=True)
     snapshots: Optional[Snapshots] = section(Snapshots, "Pictures of events.", off=True)
     store: Store = section(Store, "Holds events and counts, in paths.state. It is always on.")
+
+    def turned_on(self) -> Dict[str, Section]:
+        """By name, of those that are off by default."""
+        return {name: it for name, it in vars(self).items() if it and self.options()[name].default is None}

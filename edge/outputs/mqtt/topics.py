@@ -1,11 +1,11 @@
 """The retained topics, as a function of how things stand now. Events play no part, so a late one switches nothing."""
 
-import json
 from typing import Any, Dict, Mapping, NamedTuple, Optional
 
 from edge.config.options import Camera
 from edge.events import Presence
 from edge.health.status_file import Status
+from edge.outputs.encoding import compact_json
 from edge.outputs.store.tables import Totals
 
 ONLINE, OFFLINE = b"online", b"offline"
@@ -21,7 +21,7 @@ class View(NamedTuple):
 
 
 def encode(value: Any) -> bytes:
-    return json.dumps(value, separators=(",", ":")).encode()
+    return compact_json(value).encode()
 
 
 def _objects(by_label: Optional[Mapping[str, int]]) -> Optional[bytes]:

@@ -4,6 +4,9 @@ FAKE_TENSORRT holds JSON that chooses the release and its faults:
     version, names     the version to state, and a file of the names that it has. Without one it is like 8.2
     journal            a file that gets a line for each build
     build_seconds, run_seconds
+    overlaps           runs on two streams go on at once
+    most_contexts      of one engine, before memory runs out
+    fails_with_two     runs fail once an engine has a second context
     hangs_after        how many runs complete
     killed_above_mib   the builder is killed if its workspace is larger
     needs_libraries    a build without cuDNN and cuBLAS fails
@@ -62,6 +65,7 @@ def _enumeration(name, **members):
 
 Logger = _enumeration("Logger", ERROR=1, WARNING=2)
 BuilderFlag = _enumeration("BuilderFlag", FP16=0, INT8=1)
+LayerType = _enumeration("LayerType", CONVOLUTION="Conv")
 MemoryPoolType = _enumeration("MemoryPoolType", WORKSPACE=0)
 TensorIOMode = _enumeration("TensorIOMode", INPUT=1)
 NetworkDefinitionCreationFlag = _enumeration("NetworkDefinitionCreationFlag", EXPLICIT_BATCH=0)
@@ -83,19 +87,25 @@ class ITensor(_Checked):
     def __init__(self, name, shape, dtype):
         self._name, self._shape, self._dtype = name, list(shape), dtype
 
-    name = property(lambda self: self._name)
+    is_network_output = False
+    name = property(lambda self: self._name, lambda self, name: setattr(self, "_name", name))
     shape = property(lambda self: self._shape)
     dtype = property(lambda self: self._dtype, lambda self, dtype: setattr(self, "_dtype", dtype))
 
 
 class ILayer(_Checked):
     num_outputs = property(lambda self: len(self._names))
+    type = property(lambda self: self._node.op_type)
 
-    def __init__(self, names):
-        self._names = names
+    def __init__(self, node):
+        self._node, self._names = node, list(node.output)
+        self._outputs = [ITensor(name, [1], DataType.FLOAT) for name in node.output]
+
+    def get_input(self, index):
+        return types.SimpleNamespace(name=self._node.input[index])
 
     def get_output(self, index):
-        return types.SimpleNamespace(name=self._names[index])
+        return self._outputs[index]
 
 
 class IInt8EntropyCalibrator2:
@@ -122,8 +132,13 @@ class INetworkDefinition(_Checked):
     num_outputs = property(lambda self: len(self._outputs))
     num_layers = property(lambda self: len(self._layers))
 
+    def mark_output(self, tensor):
+        """It gets no values."""
+        tensor.is_network_output = True
+        self._outputs.append(tensor)
+
     def get_layer(self, index):
-        return ILayer(self._layers[index])
+        return self._layers[index]
 
     def get_input(self, index):
         return self._inputs[index]
@@ -159,7 +174,7 @@ class OnnxParser(_Checked):
             if node.op_type == "EfficientNMS_TRT":
                 model = without_plugin(model, node, _SETTINGS.get("wraps_scores"))
         network = self._network
-        network._content, network._layers = model.SerializeToString(), [list(node.output) for node in graph.node]
+        network._content, network._layers = model.SerializeToString(), list(map(ILayer, graph.node))
         given, session = graph.input[0], _session(network._content)
         shape = [side.dim_value for side in given.type.tensor_type.shape.dim]
         network._inputs = [ITensor(given.name, shape, _ONNX_TYPES[given.type.tensor_type.elem_type])]
@@ -196,6 +211,9 @@ class IBuilderConfig(_Checked):
     def set_flag(self, flag):
         setattr(self, ("_fp16", "_int8")[flag], True)
 
+    def get_flag(self, flag):
+        return (self._fp16, self._int8)[flag]
+
     def create_timing_cache(self, content):
         return ITimingCache(content)
 
@@ -211,7 +229,7 @@ def _calibrate(calibrator, network):
         given, largest = network._inputs[0], 0
         for (address,) in iter(lambda: calibrator.get_batch([given.name]), None):
             largest = max(largest, abs(_array_at(address, given.shape, np.float32)).max())
-        scales = {given.name: largest / 127, **{name: 1 for names in network._layers for name in names}}
+        scales = {given.name: largest / 127, **{name: 1 for it in network._layers for name in it._names}}
         lines = [f"{name}: {np.float32(scale).view(np.uint32):x}\n" for name, scale in scales.items()]
         calibrator.write_calibration_cache(
             memoryview("".join([f"TRT-8201-{calibrator._algorithm}\n", *lines]).encode())
@@ -247,6 +265,7 @@ class Builder(_Checked):
         with open("/proc/self/oom_score_adj") as score, open(_SETTINGS.get("journal", os.devnull), "a+") as journal:
             entry = {"workspace_mib": config._workspace >> 20, "fp16": config._fp16, "libraries": config._libraries}
             entry.update(timings=config._timings._content.decode(), pid=os.getpid(), oom_score_adj=int(score.read()))
+            entry.update(outputs=len(network._outputs))
             entry.update(int8=config._int8, table=table, shape=network._inputs[0].shape)
             print(json.dumps(entry), file=journal)
             journal.seek(0)
@@ -258,6 +277,12 @@ class Builder(_Checked):
         if _SETTINGS.get("needs_libraries") and not config._libraries:
             self._logger.log(1, "Could not find any implementation for node Conv_0")
             return None
+        for layer in network._layers if table and __version__.startswith("8.5") else ():
+            scaled = all(f"\n{name}: " in table for name in (*layer._node.input[:1], *layer._names))
+            fused = any(it._node.op_type == "Relu" and it._node.input[0] in layer._names for it in network._layers)
+            if layer._node.op_type == "Conv" and fused and not (scaled or layer._outputs[0].is_network_output):
+                self._logger.log(1, "Could not find any implementation for node Conv + PWN(PWN(Sigmoid), Mul)")
+                return None
         config._timings._content += b"timed;"
         tensors = [(t.name, t.shape, t.dtype.name, t in network._inputs) for t in network._inputs + network._outputs]
         precision = "int8" if config._int8 else "fp16" if config._fp16 else "fp32"
@@ -284,7 +309,7 @@ class ICudaEngine(_Checked):
     num_optimization_profiles, device_memory_size, device_memory_size_v2 = 1, 1000, 1000
 
     def __init__(self, precision, tensors, content, profile):
-        self._session, self._profile = _session(content), profile
+        self._session, self._profile, self._contexts = _session(content), profile, 0
         self._precision, self._tensors = precision, tensors[::-1] if _SETTINGS.get("reversed_tensors") else tensors
 
     def _find(self, key):
@@ -313,7 +338,8 @@ class ICudaEngine(_Checked):
     get_tensor_mode = binding_is_input
 
     def create_execution_context(self):
-        return IExecutionContext(self)
+        self._contexts += 1
+        return IExecutionContext(self) if self._contexts <= _SETTINGS.get("most_contexts", 2) else None
 
 
 class IExecutionContext(_Checked):
@@ -343,24 +369,27 @@ class IExecutionContext(_Checked):
         self._addresses[name] = address
 
     def execute_async_v2(self, addresses, stream):
-        return self._execute(addresses)
+        return self._execute(addresses, stream)
 
     def execute_async_v3(self, stream):
-        return self._execute([self._addresses[name] for name, *_ in self._engine._tensors])
+        return self._execute([self._addresses[name] for name, *_ in self._engine._tensors], stream)
 
-    def _execute(self, addresses):
+    def _execute(self, addresses, stream):
         driver.need_context()
         inputs, outputs = {}, {}
         for (name, _, dtype, is_input), address in zip(self._engine._tensors, addresses):
             (inputs if is_input else outputs)[name] = _array_at(address, self._shapes[name], DataType[dtype].value)
+        outputs = {it.name: outputs[it.name] for it in self._engine._session.get_outputs()}
         own = "f2" if "16" in self._engine._session.get_inputs()[0].type else "f4"
         results = self._engine._session.run(list(outputs), {name: x.astype(own) for name, x in inputs.items()})
         wrong = _SETTINGS.get("always_gives", _SETTINGS.get(f"{self._engine._precision}_gives"))
         for output, result in zip(outputs.values(), results):
             output[...] = result if wrong is None else wrong
-        driver.Stream.busy_until = max(time.monotonic(), driver.Stream.busy_until) + _SETTINGS.get("run_seconds", 0)
         self._runs += 1
-        driver.Stream.busy_until += 3600 * (self._runs > _SETTINGS.get("hangs_after", self._runs))
+        seconds = _SETTINGS.get("run_seconds", 0) + 3600 * (self._runs > _SETTINGS.get("hangs_after", self._runs))
+        if self._engine._contexts > 1 and _SETTINGS.get("fails_with_two"):
+            return False
+        driver.keep_busy(stream, seconds, _SETTINGS.get("overlaps"))
         return True
 
 

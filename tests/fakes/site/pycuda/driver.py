@@ -5,6 +5,7 @@ Like the real one, it refuses calls without a current context. At exit it compla
 
 import atexit
 import ctypes
+import itertools
 import os
 import struct
 import tempfile
@@ -14,6 +15,7 @@ import time
 import numpy as np
 
 _stack = threading.local()
+_busy_until = {}  # by stream
 balance = {"contexts": 0, "allocations": 0}
 
 
@@ -33,6 +35,10 @@ class event_flags:
     BLOCKING_SYNC, DISABLE_TIMING = 1, 2
 
 
+class device_attribute:
+    MULTIPROCESSOR_COUNT = 16
+
+
 def need_context():
     if not getattr(_stack, "depth", 0):
         raise Error("invalid device context")
@@ -43,6 +49,17 @@ def _check_balance():
     if any(balance.values()):
         os.write(2, f"fake CUDA: left at exit: {balance}\n".encode())
         os._exit(70)
+
+
+def _sleep_until(moment):
+    need_context()
+    time.sleep(max(0, moment - time.monotonic()))
+
+
+def keep_busy(stream, seconds, overlaps):
+    """For a slow fake engine. Unless it `overlaps`, it waits for every stream's work."""
+    before = _busy_until.get(stream, 0) if overlaps else max(_busy_until.values(), default=0)
+    _busy_until[stream] = max(time.monotonic(), before) + seconds
 
 
 def init():
@@ -60,7 +77,9 @@ class Context:
         _stack.depth -= 1
         balance["contexts"] -= 1
 
-    synchronize = staticmethod(need_context)
+    @staticmethod
+    def synchronize():
+        _sleep_until(max(_busy_until.values(), default=0))
 
 
 class Device:
@@ -72,6 +91,10 @@ class Device:
 
     def compute_capability(self):
         return 5, 3
+
+    def get_attribute(self, attribute):
+        assert attribute == device_attribute.MULTIPROCESSOR_COUNT
+        return int(os.environ.get("FAKE_MULTIPROCESSORS", "1"))
 
     def retain_primary_context(self):
         return Context()
@@ -115,18 +138,17 @@ memcpy_htod_async, memcpy_dtoh_async = memcpy_htod, memcpy_dtoh
 
 
 class Stream:
-    handle = 0
-    busy_until = 0.0  # of the one GPU; a slow fake engine moves it
+    _handles = itertools.count(1)
 
     def __init__(self, flags=0):
         need_context()
+        self.handle = next(self._handles)
 
     def wait_for_event(self, event):
         need_context()
 
     def synchronize(self):
-        need_context()
-        time.sleep(max(0, Stream.busy_until - time.monotonic()))
+        _sleep_until(_busy_until.get(self.handle, 0))
 
 
 class Event:
@@ -135,11 +157,10 @@ class Event:
 
     def record(self, stream):
         need_context()
-        self._at = max(time.monotonic(), Stream.busy_until)
+        self._at = max(time.monotonic(), _busy_until.get(stream.handle, 0))
 
     def synchronize(self):
-        need_context()
-        time.sleep(max(0, self._at - time.monotonic()))
+        _sleep_until(self._at)
 
     def time_since(self, start):
         return 1000 * (self._at - start._at)

@@ -5,8 +5,6 @@ import socket
 from pathlib import Path
 from typing import Dict, Optional
 
-from edge.board.sysfs import read_text
-
 # Sought in the device tree's `compatible` and `model`. The first match wins, so modules come before their chips.
 _MODELS = (
     ("p3448-0003|nano 2gb", "Jetson Nano 2GB"),
@@ -24,11 +22,15 @@ _MODELS = (
 )
 
 
-def _device_tree(root: Path, name: str) -> str:
+def _text(path: Path) -> str:
     try:
-        return (root / "proc/device-tree" / name).read_text(encoding="ascii", errors="replace").strip("\0\n")
+        return path.read_text(encoding="ascii", errors="replace").strip("\0\n")
     except OSError:
         return ""
+
+
+def _device_tree(root: Path, name: str) -> str:
+    return _text(root / "proc/device-tree" / name)
 
 
 def is_jetson(root: Path) -> bool:
@@ -49,7 +51,7 @@ def identify(root: Path) -> Dict[str, Optional[str]]:
     own_name = _device_tree(root, "model")
     names = f"{_device_tree(root, 'compatible')} {own_name}".lower()
     soc = re.search(r"tegra\d+", names)
-    release = re.match(r"# R(\d+) .*?REVISION: ([\d.]+)", read_text(root / "etc/nv_tegra_release") or "")
+    release = re.match(r"# R(\d+) .*?REVISION: ([\d.]+)", _text(root / "etc/nv_tegra_release"))
     return {
         "model": next((model for pattern, model in _MODELS if re.search(pattern, names)), own_name or "Jetson"),
         "soc": soc.group() if soc else None,

@@ -1,0 +1,43 @@
+"""An ONNX file's clues. Once imported, onnx stays for good, so a daemon has a short-lived child read them."""
+
+from pathlib import Path
+from typing import Union
+
+from edge.children import Child, ChildGone, describe_exit, join_parent
+from edge.errors import EdgeError
+from edge.models.clues import Clues
+
+
+def read_clues(path: Path) -> Clues:
+    from edge.models import onnx_file
+
+    return onnx_file.clues_of(onnx_file.load(path, weights=False))
+
+
+def read_clues_apart(path: Path) -> Clues:
+    child, answer = Child("edge.models.reader", path), None
+    try:
+        while answer is None:
+            answer = child.receive(1.0)
+    except ChildGone:
+        cause = ": ".join([describe_exit(child.end()), *child.printed()[-1:]])
+        raise EdgeError(f"the process that reads {path} {cause}; check free memory, and run `edge doctor`") from None
+    finally:
+        child.end()
+    if isinstance(answer, Exception):
+        raise answer
+    return answer
+
+
+def main() -> None:
+    connection, path = join_parent()
+    answer: Union[Clues, Exception]
+    try:
+        answer = read_clues(path)
+    except (EdgeError, OSError) as error:
+        answer = error
+    connection.send(answer)
+
+
+if __name__ == "__main__":
+    main()
