@@ -3,7 +3,6 @@
 A case prepares its input, and returns the job to measure, or else the figures of a daemon. Each has its own process.
 """
 
-import ctypes
 import json
 import os
 import re
@@ -24,6 +23,7 @@ from edge.cli.counts import counts
 from edge.config.load import load
 from edge.detect.cpu import CpuBackend  # noqa: F401  # so that no job pays for importing it
 from edge.evaluation.truth import Coco
+from edge.memory import give_back
 from edge.models import labels
 from edge.models.calibration_table import read_table
 from edge.models.graph import Graph
@@ -255,7 +255,7 @@ def measure(name, size, folder):
     job = CASES[name][0](size, folder)
     if not callable(job):
         return job
-    ctypes.CDLL(None).malloc_trim(0)
+    give_back()
     Path("/proc/self/clear_refs").write_text("5")  # resets the peak
     before, began = kilobytes("VmRSS"), time.process_time()
     job()

@@ -1,18 +1,18 @@
 """edge config"""
 
 import logging
-from pathlib import Path
 from typing import Any
 
 import click
 import yaml
 
-from edge.cli.shared import common_options, emit, emit_json, given_layers, json_option, load_config
+from edge.cli.shared import common_options, emit, emit_json, given_file, json_option, load_config
+from edge.config.load import place_of
 from edge.config.options import Config
 from edge.config.reading import known
 from edge.config.reference import canonical, json_schema
 from edge.config.sections import Section
-from edge.config.tree import ConfigError, Place, Problem
+from edge.config.tree import ConfigError, Problem
 from edge.errors import OptionError
 from edge.files import DATA
 
@@ -43,8 +43,7 @@ def _check_classes(checked: Config) -> None:
         try:
             make_plan(checked, built_in_labels(entry), located=True)
         except OptionError as error:
-            place = Place(str(given_layers()[0] or "built-in defaults"), None, Path())
-            raise ConfigError([Problem(place, error.key, error.message)]) from None
+            raise ConfigError([Problem(place_of(given_file()), error.key, error.message)]) from None
     elif checked.detection.classes or any(classes for _, classes in named_classes(checked)):
         log.info("class names are not checked until this model is opened, as by `edge run` or `edge replay`")
 

@@ -97,11 +97,15 @@ def parse_setting(setting: str) -> Node:
     return node
 
 
+def place_of(file: Optional[Path]) -> Place:
+    """For a fault that no line has."""
+    return Place(str(file or "built-in defaults"), None, Path())
+
+
 def merged_layers(
     file: Optional[Path], overrides: Sequence[Node], problems: List[Problem], contents: Optional[Contents] = None
 ) -> Node:
-    defaults = Node({}, Place(str(file or "built-in defaults"), None, Path()))
-    return reduce(tree.merge, [*file_layers(file, problems, contents), *overrides], defaults)
+    return reduce(tree.merge, [*_file_layers(file, problems, contents), *overrides], Node({}, place_of(file)))
 
 
 def only(merged: Node, section: str) -> Node:
@@ -127,7 +131,7 @@ def head_of(path: Path) -> bytes:
         return file.read(CONFIG_BYTES + 1)
 
 
-def file_layers(file: Optional[Path], problems: List[Problem], contents: Optional[Contents] = None) -> List[Node]:
+def _file_layers(file: Optional[Path], problems: List[Problem], contents: Optional[Contents]) -> List[Node]:
     if file is None:
         return []
     folder = Path(os.path.abspath(file)).parent

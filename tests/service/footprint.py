@@ -15,7 +15,7 @@ import sys
 import tempfile
 import time
 from collections import Counter
-from contextlib import ExitStack, closing
+from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 from urllib.parse import quote
 
@@ -156,6 +156,17 @@ def measure(folder, model, video, settings=(), rtsp=False, viewer=False, reloads
     return totals
 
 
+@contextmanager
+def own_folders():
+    """For a script, which has none of pytest's fixtures."""
+    with tempfile.TemporaryDirectory() as name:
+        os.environ.update({f"XDG_{kind}": f"{name}/{kind}" for kind in ("STATE_HOME", "RUNTIME_DIR")})
+        os.environ["XDG_CACHE_HOME"] = os.environ.get("EDGE_TEST_CACHE", f"{name}/cache")
+        os.environ["PYTHONPATH"] = os.pathsep.join(filter(None, [str(ROOT), os.environ.get("PYTHONPATH")]))
+        os.environ["no_proxy"] = "127.0.0.1"
+        yield Path(name)
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("model")
@@ -165,12 +176,8 @@ def main():
     parser.add_argument("--viewer", action="store_true")
     parser.add_argument("--reloads", type=int, default=0)
     parser.add_argument("--seconds", type=float, default=20)
-    with tempfile.TemporaryDirectory() as name:
-        os.environ.update({f"XDG_{kind}": f"{name}/{kind}" for kind in ("STATE_HOME", "RUNTIME_DIR")})
-        os.environ["XDG_CACHE_HOME"] = os.environ.get("EDGE_TEST_CACHE", f"{name}/cache")
-        os.environ["PYTHONPATH"] = os.pathsep.join(filter(None, [str(ROOT), os.environ.get("PYTHONPATH")]))
-        os.environ["no_proxy"] = "127.0.0.1"
-        measure(Path(name), **vars(parser.parse_args()))
+    with own_folders() as folder:
+        measure(folder, **vars(parser.parse_args()))
 
 
 if __name__ == "__main__":

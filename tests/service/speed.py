@@ -9,7 +9,6 @@ import argparse
 import itertools
 import os
 import subprocess
-import tempfile
 import time
 from collections import Counter
 from contextlib import ExitStack
@@ -22,7 +21,7 @@ from edge.capture.y4m import write_y4m
 from edge.pictures import Picture
 from tests.helpers import ROOT, Edge, status, until
 from tests.service.conftest import Site
-from tests.service.footprint import furnish, until_detected
+from tests.service.footprint import furnish, own_folders, until_detected
 
 _NAMED = {"PYTHONPATH": f"{ROOT}:{ROOT}/tests/service/named_threads"}
 
@@ -75,11 +74,8 @@ def main():
     parser.add_argument("--set", action="append", default=[], dest="settings")
     parser.add_argument("--seconds", type=int, default=10)
     parser.add_argument("--py-spy", metavar="FILE", help="afterwards, write a profile there")
-    with tempfile.TemporaryDirectory() as name:
-        os.environ.update({f"XDG_{kind}": f"{name}/{kind}" for kind in ("STATE_HOME", "RUNTIME_DIR")})
-        os.environ["XDG_CACHE_HOME"] = os.environ.get("EDGE_TEST_CACHE", f"{name}/cache")
-        os.environ["no_proxy"] = "127.0.0.1"
-        measure(Path(name), **vars(parser.parse_args()))
+    with own_folders() as folder:
+        measure(folder, **vars(parser.parse_args()))
 
 
 if __name__ == "__main__":
