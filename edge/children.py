@@ -83,8 +83,8 @@ class Child:
 
     def printed(self) -> List[str]:
         """The last lines that the child and its native libraries printed. They are held back until it fails."""
-        lines = b"".join(self._printed).decode("utf-8", "replace").splitlines()
-        # Once chunks have been discarded, the first line may start in the middle of a password.
+        # Half a password cannot be masked. A kill may cut the last line, and discarding chunks the first.
+        lines = b"".join(self._printed).rpartition(b"\n")[0].decode("utf-8", "replace").splitlines()
         return [line.strip() for line in lines[len(self._printed) == self._printed.maxlen :] if line.strip()]
 
     def _read_printed(self) -> None:

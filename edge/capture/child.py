@@ -123,11 +123,16 @@ def main() -> None:
     os.environ.setdefault("OPENCV_FFMPEG_THREADS", str(min(4, len(os.sched_getaffinity(0)))))
     # Leaving by exception releases the camera. One that is not released wedges Argus.
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
+    outcome: Union[Ended, Failed] = Ended()
     try:
         Capture(connection, orders).run()
-        connection.send(Ended())
     except (EdgeError, OSError) as error:
-        connection.send(Failed(str(error)))
+        outcome = Failed(str(error))
+    finally:
+        # The daemon answers the outcome with SIGTERM. Raised during Python's exit, that would print a traceback, which
+        # would then be reported in place of what the camera printed.
+        signal.signal(signal.SIGTERM, signal.SIG_IGN)
+    connection.send(outcome)
 
 
 if __name__ == "__main__":

@@ -18,7 +18,7 @@ def camera(spots, tmp_path):
             self.orders.write_text(fault)
             self.orders.with_suffix(".log").touch()
             env = {"FAKE_CAMERA": str(self.orders), "PYTHONPATH": f"{FAKES / 'camera'}:{os.environ['PYTHONPATH']}"}
-            settings += ("stall_after: 1s",) * ("stall_after" not in str(settings))
+            settings += ("stall_after: 1s",) * fault.endswith("blocks")  # or a busy machine could add a stall
             source = ("--source", source, "--set", f"cameras.camera={{{', '.join(settings)}}}")
             return Edge("run", "-c", config, *source, *spots, *TO_STDOUT, env=env)
 
@@ -111,7 +111,7 @@ def test_identical_frames_are_reported_as_frozen_until_they_change(camera):
 @pytest.mark.full
 @pytest.mark.parametrize("fault, verdict", [("frozen", "critical"), ("works", "ok")])
 def test_by_default_a_minute_of_identical_frames_is_frozen_and_one_of_noise_is_not(camera, fault, verdict):
-    with camera.start(fault, "stall_after: 10s"):
+    with camera.start(fault):
         until_check("camera.camera", "ok")
         time.sleep(70)
         assert check("camera.camera")["status"] == verdict

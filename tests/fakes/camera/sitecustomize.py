@@ -2,6 +2,7 @@
 
 import ctypes
 import os
+import threading
 import time
 from pathlib import Path
 
@@ -25,15 +26,27 @@ def block():
         ctypes.PyDLL("libpthread.so.0").pthread_mutex_lock(mutex)
 
 
+def linger():
+    """Holds up the interpreter's exit, then leaves a line in the C library's buffer."""
+    threading.main_thread().join()
+    note("exiting")
+    time.sleep(0.3)
+    ctypes.CDLL(None).puts(b"(Argus) Error EndOfFile")
+
+
 class VideoCapture:
     def __init__(self, target, backend):
         self._fault, self._frames = ORDERS.read_text(), 0
         note("open")
-        if self._fault == "open blocks":
+        if self._fault == "exits slowly":
+            threading.Thread(target=linger).start()
+        if self._fault == "is cut short":
+            os.write(1, b"(Argus) Error Timeout\nretrying rtsp://me:hunt")
+        if self._fault in ("open blocks", "is cut short"):
             block()
 
     def isOpened(self):
-        return self._fault != "absent"
+        return self._fault not in ("absent", "exits slowly")
 
     def get(self, setting):
         return 0
