@@ -13,7 +13,7 @@ from edge.health.status_file import StatusWriter
 from tests.doctor.conftest import faults_of
 from tests.helpers import FAKES, children_of
 
-CAMERA = "cameras: {front: {source: 'http://me:hunter2@127.0.0.1:1/fake', stall_after: 500ms}}"
+CAMERA = "cameras: {front: {source: 'http://me:hunter2@127.0.0.1:1/fake', stall_after: 10s}}"
 
 
 @pytest.fixture
@@ -37,6 +37,8 @@ def test_a_camera_is_tried_and_released(machine, camera):
 @pytest.mark.parametrize("fault, cause", [("absent", "cannot be opened"), ("open blocks", "no frame for 0.5 s")])
 def test_a_camera_that_fails_or_blocks(machine, camera, fault, cause):
     camera.write_text(fault)
+    if fault == "open blocks":
+        machine.configure(CAMERA.replace("10s", "500ms"), root="laptop")
     before = children_of(os.getpid())
     assert cause in machine.faults()["camera.front"]
     assert "open" in camera.with_suffix(".log").read_text() and children_of(os.getpid()) == before
