@@ -20,6 +20,7 @@ log = logging.getLogger("edge")
 
 # The module that defines each command, as a function of the command's name.
 _COMMAND_MODULES = {
+    "alerts": "edge.cli.alerts",
     "bench": "edge.cli.bench",
     "board": "edge.cli.board",
     "calibrate": "edge.cli.calibrate",
@@ -29,6 +30,7 @@ _COMMAND_MODULES = {
     "doctor": "edge.cli.doctor",
     "engine": "edge.cli.engine",
     "eval": "edge.cli.eval",
+    "events": "edge.cli.events",
     "health": "edge.cli.health",
     "model": "edge.cli.model",
     "replay": "edge.cli.recordings",

@@ -10,7 +10,7 @@ from edge.config.options import Config
 from edge.config.parsing import Kind
 from edge.config.sections import NamedSections, SectionOf, show_optional
 from edge.config.tree import Node
-from edge.util.masking import VARIABLE_PATTERN
+from edge.util.masking import VARIABLE_PATTERN, keep_variables
 
 _FILE_TAG = "!file"
 
@@ -28,7 +28,7 @@ def _show(kind: Kind, value: Any, node: Optional[Node]) -> Any:
     if value is None or node is None or not node.value:
         return show_optional(kind, value)
     if isinstance(kind, SectionOf):
-        options = value.options().items()
+        options = value.declarations().items()
         return {name: _show(option.kind, getattr(value, name), node.value.get(name)) for name, option in options}
     if isinstance(kind, NamedSections):
         return {str(name): _show(kind.entry_kind, section, node.value.get(name)) for name, section in value.items()}
@@ -36,18 +36,24 @@ def _show(kind: Kind, value: Any, node: Optional[Node]) -> Any:
         return {str(label): _show(CLASSES, members, node.value.get(label)) for label, members in value.items()}
     if node.from_file:
         return _FileReference(f"{_FILE_TAG} {node.value}")
-    if isinstance(node.value, list):
-        return _restore_variables(kind.show(value), node)
+    if isinstance(node.value, (list, dict)):
+        return _restore_references(kind.show(value), node, kind.holds_secrets)
     if re.search(VARIABLE_PATTERN, node.value):
         return kind.show_written(node.value.strip(), value)
     return kind.show(value)
 
 
-def _restore_variables(canonical: Any, node: Node) -> Any:
-    """Puts the variables back into a list or one of its items. Nothing is masked, since no list holds secrets."""
+def _restore_references(canonical: Any, node: Node, holds_secrets: bool) -> Any:
+    """Puts each ${NAME} and !file back into a list or a mapping, or into one of its items."""
     if isinstance(node.value, list):
-        return list(map(_restore_variables, canonical, node.value))
-    return node.value if re.search(VARIABLE_PATTERN, node.value) else canonical
+        return [_restore_references(item, child, holds_secrets) for item, child in zip(canonical, node.value)]
+    if isinstance(node.value, dict):
+        return {key: _restore_references(item, node.value[key], holds_secrets) for key, item in canonical.items()}
+    if node.from_file:
+        return _FileReference(f"{_FILE_TAG} {node.value}")
+    if node.value is None or not re.search(VARIABLE_PATTERN, node.value):
+        return canonical
+    return keep_variables(node.value) if holds_secrets else node.value
 
 
 class _Dumper(yaml.SafeDumper):

@@ -78,8 +78,8 @@ def included_files(file: Optional[Path], overrides: Sequence[Node], contents: Co
 
 def load_keywords(source: Any, keywords: Dict[str, Any]) -> Config:
     """Returns the configuration of a Detector, whose keyword arguments are the options of `model` and `detection`."""
-    section_of = {name: "model" for name in ModelConfig.options() if name != "source"}
-    section_of.update(dict.fromkeys(DetectionConfig.options(), "detection"))
+    section_of = {name: "model" for name in ModelConfig.declarations() if name != "source"}
+    section_of.update(dict.fromkeys(DetectionConfig.declarations(), "detection"))
     section_of["cache"] = "paths"
     sections: Dict[str, Dict[str, Any]] = {"model": {"source": source}, "detection": {}, "paths": {}}
     for name, value in keywords.items():

@@ -36,6 +36,7 @@ class Kind:
     """Says how one kind of value is read, shown and described. Each option's declaration names its kind."""
 
     summary = ""  # a few words for the reference's "Values" column
+    holds_secrets = False  # whether the items of such a list or mapping are secrets
 
     def read(self, node: Node, key: str, context: "ParseContext") -> Any:
         """Returns the value of a node. Raises UserError with the cause and the remedy."""

@@ -50,7 +50,7 @@ def _default_cell(declared: Option) -> str:
 
 def _tables(section: Type[Section], prefix: str) -> Iterator[str]:
     """Yields the lines of a table of the section's plain options, then a heading and tables for each subsection."""
-    options = section.options()
+    options = section.declarations()
     plain = {name: declared for name, declared in options.items() if not subsection(declared.kind)}
     if plain:
         yield "\n| Key | Values | Default | Meaning |\n|---|---|---|---|"

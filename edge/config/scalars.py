@@ -197,6 +197,11 @@ def duration(minimum: str) -> Quantity:
     return Quantity("duration", units, aliases={"sec": 1, "min": 60}, minimum=minimum)
 
 
+def length(minimum: str) -> Quantity:
+    """Returns the kind of a distance, whose values are in metres."""
+    return Quantity("distance", {"m": 1, "km": 1000}, aliases={"ft": 0.3048}, minimum=minimum)
+
+
 def size(minimum: str) -> Quantity:
     """Returns the kind of an amount of data, whose values are in bytes."""
     units = {"B": 1, "kB": 1e3, "MB": 1e6, "GB": 1e9}

@@ -39,11 +39,11 @@ class Section:
     """
 
     def __init__(self, **values: Any) -> None:
-        defaults = {name: declared.default for name, declared in self.options().items()}
+        defaults = {name: declared.default for name, declared in self.declarations().items()}
         self.__dict__.update(defaults, **values)
 
     @classmethod
-    def options(cls) -> Dict[str, Option]:
+    def declarations(cls) -> Dict[str, Option]:
         return {name: value for name, value in vars(cls).items() if isinstance(value, Option)}
 
     def replace(self, **values: Any) -> Any:
@@ -93,7 +93,7 @@ def _read_option(declared: Option, entry: Node, key: str, context: ParseContext)
         return _USE_DEFAULT
     if is_empty:
         if isinstance(declared.kind, SectionOf) and declared.default is None:
-            remedy = f"give one of {', '.join(declared.kind.section.options())}, or remove it"
+            remedy = f"give one of {', '.join(declared.kind.section.declarations())}, or remove it"
             context.warnings.append(Problem(entry.place, key, f"empty, so it is off; {remedy}"))
         return _USE_DEFAULT
     value = context.read(declared.kind, entry, key)
@@ -120,7 +120,7 @@ class SectionOf(Kind):
 
     def read(self, node: Node, key: str, context: ParseContext) -> Any:
         """Returns the section, or None if it is empty, since an empty section equals an absent one."""
-        options = self.section.options()
+        options = self.section.declarations()
         first_option = list(options)[0]
         values: Dict[str, Any] = {}
         for name, entry in entries_of(node, f"{first_option}: ...").items():
@@ -156,21 +156,21 @@ class SectionOf(Kind):
         elif nested_keys:
             remedy = f"did you mean {join_keys(key, nested_keys[0])}? Check the indentation"
         else:
-            remedy = suggest(name, self.section.options())
+            remedy = suggest(name, self.section.declarations())
         return Problem(entry.place, join_keys(key, name), f"unknown key; {remedy}")
 
     def show(self, value: Section) -> Dict[str, Any]:
-        options = value.options()
+        options = value.declarations()
         return {name: show_optional(declared.kind, getattr(value, name)) for name, declared in options.items()}
 
     def fingerprint(self, value: Section) -> Dict[str, Any]:
-        options = value.options()
+        options = value.declarations()
         return {name: options[name].kind.fingerprint(item) for name, item in vars(value).items() if item is not None}
 
     def schema(self) -> Schema:
         # Nothing is required, because a file may be completed by those in its .d folder.
         properties = {}
-        for name, declared in self.section.options().items():
+        for name, declared in self.section.declarations().items():
             properties[name] = {"description": declared.doc, "anyOf": [declared.kind.schema(), {"type": "null"}]}
             if declared.default not in (None, REQUIRED) and subsection(declared.kind) is None:
                 properties[name]["default"] = declared.kind.show(declared.default)
@@ -245,7 +245,7 @@ def subsection(kind: Kind) -> Optional[Subsection]:
 
 def walk_options(root: Type[Section], prefix: str = "") -> Iterator[Tuple[str, Option]]:
     """Yields every option below a section with its dotted key, parents first."""
-    for name, declared in root.options().items():
+    for name, declared in root.declarations().items():
         key = join_keys(prefix, name)
         yield key, declared
         below = subsection(declared.kind)

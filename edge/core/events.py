@@ -9,7 +9,15 @@ OBJECT_LEFT = "object_left"
 ZONE_ENTERED = "zone_entered"
 ZONE_LEFT = "zone_left"
 LINE_CROSSED = "line_crossed"
+ROUTE_COMPLETED = "route_completed"
+ALERT = "alert"
+ALERT_SWITCHED = "alert_switched"
+PLUGIN = "plugin"
 HEALTH_CHANGED = "health_changed"
+
+OBJECT_EVENT_TYPES = (OBJECT_APPEARED, OBJECT_LEFT, ZONE_ENTERED, ZONE_LEFT, LINE_CROSSED, ROUTE_COMPLETED)
+FRAME_EVENT_TYPES = (*OBJECT_EVENT_TYPES, ALERT)  # a frame decides these, so they can have a picture and a clip
+EVENT_TYPES = (*FRAME_EVENT_TYPES, ALERT_SWITCHED, PLUGIN, HEALTH_CHANGED)
 
 
 class EventPicture:
@@ -35,6 +43,7 @@ class Event(NamedTuple):
     time: float  # of the wall clock, which may be wrong
     fields: Dict[str, Any]  # of its record: camera, frame, label, track, and those of its type
     picture: Optional[EventPicture] = None
+    stream_time: Optional[float] = None  # of the frame that decided it, if one did
 
 
 class Occupancy(NamedTuple):

@@ -96,6 +96,10 @@ class HttpStatus(TypedDict):
     remedy: Optional[str]
 
 
+class AlertStatus(TypedDict):
+    on: bool
+
+
 class ConfigurationStatus(TypedDict):
     problem: Optional[str]  # why the files on the disk are not in use
     needs_restart: List[str]  # the edited sections that only a restart applies
@@ -193,6 +197,7 @@ class _WrittenStatus(TypedDict):
     stages: Dict[str, Percentiles]
     engine: EngineStatus
     thermal: ThermalStatus
+    alerts: Dict[str, AlertStatus]
     outputs: Dict[str, OutputStatus]
     http: Optional[HttpStatus]
     configuration: ConfigurationStatus

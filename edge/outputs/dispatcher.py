@@ -2,20 +2,23 @@
 
 import itertools
 import logging
+import threading
 import time
 from functools import partial
 from typing import BinaryIO, Callable, Collection, Dict, List, Mapping, Optional, Sequence
 
+from edge.capture.cameras import Cameras
 from edge.config.options import Config
 from edge.config.reference import config_sha256
+from edge.core.commands import CommandQueue
 from edge.core.events import Event, Occupancy
 from edge.core.frame import FrameResult
 from edge.core.status import CoverageSpan, OutputStatus, Status
-from edge.outputs.base import LiveState, OutputContext
+from edge.outputs.base import LiveState, OutputContext, OutputInstance
 from edge.outputs.frame_queue import FrameRecordQueue
 from edge.outputs.health_reporter import HealthReporter
 from edge.outputs.records import FrameRecordEncoder, event_record, new_run
-from edge.outputs.running import OutputRunner, names_with_outbox
+from edge.outputs.running import OutputRunner
 from edge.outputs.sink import RecordSink
 from edge.store.clock import WallClock
 from edge.store.outbox import OutgoingEvent
@@ -33,7 +36,7 @@ _SHARE_FOR_OUTPUTS = 0.7
 class Dispatcher(RecordSink):
     """Hands records to the store and to the outputs that are on.
 
-    The detection thread publishes, and the main thread does all else. Only `configure` and `close` ever wait.
+    Any thread may publish, and the main thread does all else. Only `configure` and `close` ever wait.
     `configure` has to come first.
     """
 
@@ -42,16 +45,26 @@ class Dispatcher(RecordSink):
     _store: StoreWriter
     _health: HealthReporter
 
-    def __init__(self, stdout: BinaryIO, occupancy: Callable[[], Mapping[str, Occupancy]]) -> None:
+    def __init__(
+        self,
+        stdout: BinaryIO,
+        cameras: Cameras,
+        commands: CommandQueue,
+        occupancy: Callable[[], Mapping[str, Occupancy]],
+        is_alert_on: Callable[[str], bool],
+    ) -> None:
         self.run = new_run()
-        self.wants_event_pictures = False
         self._stdout = stdout
+        self._cameras = cameras
+        self._commands = commands
         self._occupancy = occupancy
+        self._is_alert_on = is_alert_on
         self._clock = WallClock()
         self._outputs = OutputRunner()
         self._frame_queue = FrameRecordQueue()
         self._encoder = FrameRecordEncoder(self.run)
         self._event_numbers = itertools.count(1)
+        self._publishing = threading.Lock()  # the store and each outbox must get the events in one order
         self._watched_cameras: Collection[str] = ()
         self._has_store = False
 
@@ -67,50 +80,66 @@ class Dispatcher(RecordSink):
         if not self._has_store:
             self._start_store(config)
         self._store.set_max_size(config.outputs.store.max_size)
-        context = OutputContext(
-            config=config,
-            outboxes=self._store.outboxes,
-            frame_queue=self._frame_queue,
-            stdout=self._stdout,
-            live_state=self._live_state,
-            on_attachment_done=self._store.note_attachment_done,
-        )
-        self._outputs.apply(context)
-        self.wants_event_pictures = self._outputs.active.picture_taker is not None
+        self._outputs.apply(config, self._context_for)
+        self.pictured_types = self._outputs.active.pictured_types
 
     def _start_store(self, config: Config) -> None:
-        self._store = StoreWriter(config.paths.state, config.outputs.store.max_size, self._clock, names_with_outbox())
+        self._store = StoreWriter(config.paths.state, config.outputs.store.max_size, self._clock)
         self._health = HealthReporter(self._store)
         self._store.start()
         self._has_store = True
 
+    def _context_for(self, instance: OutputInstance) -> OutputContext:
+        return OutputContext(
+            config=self._config,
+            outbox=self._store.outbox(instance.outbox_name) if instance.outbox_name else None,
+            frame_queue=self._frame_queue,
+            stdout=self._stdout,
+            cameras=self._cameras,
+            commands=self._commands,
+            live_state=self._live_state,
+            publish=self.publish,
+            picture_of=self._picture_of,
+            on_attachment_done=self._store.note_attachment_done,
+        )
+
     # Records.
 
+    @property
+    def clock_is_synced(self) -> bool:
+        _, setting = self._clock.now()
+        return setting.synced
+
     def write_frame(self, result: FrameResult) -> None:
-        frame_takers = self._outputs.active.frame_takers
-        if frame_takers:
+        outputs = self._outputs.active
+        if outputs.record_takers:
             line = self._encoder.encode(result)
-            for output in frame_takers:
+            for output in outputs.record_takers:
                 output.offer_frame_record(line)
+        for output in outputs.frame_takers:
+            output.offer_frame(result)
 
     def publish(self, events: Sequence[Event]) -> None:
         """Queues events for the store and the destinations. It does no I/O and waits for none."""
-        for event in events:
-            self._store.offer(self._prepare(event))
+        with self._publishing:
+            for event in events:
+                self._store.offer(self._prepare(event))
 
     def _prepare(self, event: Event) -> PendingEvent:
-        """Gives an event its id, and sends its picture off to be saved."""
+        """Gives an event its id, and has its picture and its clip saved."""
         outputs = self._outputs.active
         event_id = f"{self.run}-{next(self._event_numbers)}"
         clock_setting = self._clock.setting_at(event.time)
-        attachment = None
-        if event.picture and outputs.picture_taker:
-            attachment = outputs.picture_taker.offer_picture(event_id, event.fields["camera"], event.picture)
-        event = Event(event.type, event.time, event.fields)  # without its picture, as the store may hold it for long
+        offered = [output.attach(event_id, event) for output in outputs.attachers if output.takes(event)]
+        attachments = [attachment for attachment in offered if attachment]
+        destinations = [name for name, output in outputs.destinations.items() if output.takes(event)]
+        event = event._replace(picture=None)  # as the store may hold it for long
         make_record = partial(event_record, event, self.run, event_id, self._config.device.name, clock_setting.synced)
-        return PendingEvent(
-            event, OutgoingEvent(event_id, make_record, attachment), clock_setting, outputs.destinations
-        )
+        return PendingEvent(event, OutgoingEvent(event_id, make_record, attachments), clock_setting, destinations)
+
+    def _picture_of(self, event_id: str) -> Optional[bytes]:
+        pictures = (output.picture_of(event_id) for output in self._outputs.active.attachers)
+        return next(filter(None, pictures), None)
 
     # What the main thread tells it each second.
 
@@ -130,13 +159,14 @@ class Dispatcher(RecordSink):
 
     def _live_state(self) -> LiveState:
         occupancy = self._occupancy()
-        picture_taker = self._outputs.active.picture_taker
+        pictures = (output.latest_pictures() for output in self._outputs.active.attachers)
         return LiveState(
             cameras=self._config.cameras,
             occupancy={name: objects for name, objects in occupancy.items() if name in self._watched_cameras},
             totals=self._store.totals,
-            pictures=picture_taker.latest_pictures() if picture_taker else None,
+            pictures=next((latest for latest in pictures if latest is not None), None),
             heartbeat=self._health.heartbeat,
+            switches={name: self._is_alert_on(name) for name in self._config.alerts},
         )
 
     def status(self) -> Dict[str, OutputStatus]:

@@ -33,7 +33,7 @@ def _file_path(settings: JsonlConfig, config: Config) -> Optional[Path]:
     return config.paths.state / os.path.expanduser(settings.path)
 
 
-def check_path(settings: JsonlConfig, config: Config) -> None:
+def _check_path(settings: JsonlConfig, config: Config) -> None:
     """Raises UserError for a path that cannot work. A disk that is full, or gives no answer, may recover."""
     path = _file_path(settings, config)
     if path is None:
@@ -61,6 +61,7 @@ class JsonlOutput(Destination):
 
     def __init__(self, name: str, settings: JsonlConfig, context: OutputContext) -> None:
         super().__init__(name, context)
+        self.event_types = settings.events
         self.takes_frame_records = settings.frames
         self._frames = context.frame_queue
         self._is_gathering = False  # whether the thread is about to look for frame records, without being woken
@@ -70,6 +71,10 @@ class JsonlOutput(Destination):
             self._writer = RotatingFileWriter(self._path, settings.max_size, settings.keep)
         else:
             self._writer = StreamLineWriter(context.stdout)
+
+    @classmethod
+    def check(cls, settings: JsonlConfig, config: Config) -> None:
+        _check_path(settings, config)
 
     def offer_frame_record(self, line: bytes) -> None:
         self._frames.add(line)

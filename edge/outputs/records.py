@@ -10,7 +10,7 @@ import os
 import time
 from functools import lru_cache
 from itertools import repeat
-from typing import Any, Dict, List, Optional, Sequence
+from typing import Any, Dict, List, Mapping, Optional, Sequence
 
 from edge.core.detections import Detections
 from edge.core.events import Event
@@ -20,7 +20,7 @@ _FRAME = '{"type":"frame","run":"%s","camera":%s,"frame":%d,"time":"%s","width":
 _CLASS = '"label":%s,"class_id":%d'
 _DETECTION = '{%s,"score":%.4f,"box":[%.2f,%.2f,%.2f,%.2f]%s%s}'
 _DETECTION_WITHOUT_BOX = '{%s,"score":%.4f,"box":null%s%s}'
-_FIELD_ORDER = {"camera": -1, "label": 1, "track": 2, "frame": 3}  # all other fields have 0, and keep their own order
+_FIELD_ORDER = {"camera": -1, "label": 1, "track": 2, "box": 3, "score": 4, "frame": 5}  # others have 0
 
 compact_json = json.JSONEncoder(separators=(",", ":")).encode  # as it is stored and sent: in ASCII, without spaces
 _quoted = lru_cache()(json.dumps)  # for the few names that come with every frame
@@ -37,15 +37,14 @@ def new_run() -> str:
     return os.urandom(8).hex()
 
 
-def event_record(event: Event, run: str, id: str, device: str, synced: bool, snapshot: Optional[str]) -> str:
-    """Returns the record as JSON, without a line break. `snapshot` names the event's picture, if it has one."""
+def event_record(event: Event, run: str, id: str, device: str, synced: bool, files: Mapping[str, str]) -> str:
+    """Returns the record as JSON, without a line break. `files` names its snapshot and its clip, by their fields."""
     record: Dict[str, Any] = {"type": event.type, "run": run, "id": id, "device": device}
     for name in sorted(event.fields, key=lambda name: _FIELD_ORDER.get(name, 0)):
         record[name] = event.fields[name]
     record["time"] = timestamp(event.time)
     record["clock_synced"] = synced
-    if snapshot:
-        record["snapshot"] = snapshot
+    record.update(files)
     return compact_json(record)
 
 

@@ -1,33 +1,26 @@
 """The `snapshots` output: a picture of each event, in a folder that is capped in size."""
 
-import math
-import os
-import re
-import shutil
 from collections import deque
-from contextlib import contextmanager, suppress
-from pathlib import Path
+from contextlib import contextmanager
 from typing import Deque, Dict, Iterator, Mapping, NamedTuple, Optional, Tuple
 from weakref import WeakSet
 
 from edge.config.options.outputs import SnapshotsConfig
-from edge.core.events import EventPicture
+from edge.core.events import Event, EventPicture
 from edge.core.picture import Picture
 from edge.core.status import OutputStatus
 from edge.outputs.base import Output, OutputContext
+from edge.outputs.capped_folder import CappedFolder
 from edge.store.outbox import Attachment
 from edge.util.worker import Losses, WorkerError, disk_remedy
 
 _MOST_QUEUED = 100  # pictures
 _MOST_QUEUED_BYTES = 64_000_000  # of pixels
 _MOST_KEPT_BYTES = 3_000_000  # of JPEG
-_LEAVE_FREE_BYTES = 50_000_000  # for the store and the system
 _PATIENCE = 2.0  # seconds that an event is held back for its picture
 _RETRY_FOLDER_AFTER = 10.0  # seconds
-_BLOCK_BYTES = 4096
 _JPEG_QUALITY = 85
 _BOX_COLOUR = (80, 255, 80)
-_OUR_FILE_NAME = re.compile(r"[0-9]{10}-[0-9a-f]{16}-[0-9]+\.jpg")  # a serial number, and the event's id
 
 
 class _QueuedPicture(NamedTuple):
@@ -37,29 +30,30 @@ class _QueuedPicture(NamedTuple):
     attachment: Attachment
 
 
-class _SavedFile(NamedTuple):
-    name: str
-    size_on_disk: int
-
-
 class SnapshotOutput(Output):
     takes_pictures = True
+    attaches_files = True
 
     def __init__(self, name: str, settings: SnapshotsConfig, context: OutputContext) -> None:
         super().__init__(name)
-        self._folder = _SnapshotFolder(settings.folder(context.config.paths.state), settings.max_size)
+        self.event_types = settings.events
+        path = settings.folder(context.config.paths.state)
+        self._folder = CappedFolder(path, ".jpg", settings.max_size, "outputs.snapshots.max_size")
         self._on_attachment_done = context.on_attachment_done
         self._queue: Deque[_QueuedPicture] = deque()
         self._latest: Dict[str, bytes] = {}  # by camera; replaced, never changed
         self._losses = Losses()
         self._with_jpeg: "WeakSet[EventPicture]" = WeakSet()
 
-    def offer_picture(self, event_id: str, camera: str, picture: EventPicture) -> Optional[Attachment]:
+    def attach(self, event_id: str, event: Event) -> Optional[Attachment]:
+        picture = event.picture
+        if picture is None:
+            return None
         if not self._has_room_for(picture):
             self._losses.add(1, WorkerError("pictures came faster than they were saved", "check the disk"))
             return None
-        attachment = Attachment(_PATIENCE, self._on_attachment_done)
-        self._queue.append(_QueuedPicture(event_id, camera, picture, attachment))
+        attachment = Attachment("snapshot", _PATIENCE, self._on_attachment_done)
+        self._queue.append(_QueuedPicture(event_id, event.fields["camera"], picture, attachment))
         self._wake_up.set()
         return attachment
 
@@ -155,65 +149,3 @@ def _encode(picture: Picture, box: Optional[Tuple[float, float, float, float]]) 
         thickness = max(2, canvas.shape[1] // 640)
         cv2.rectangle(canvas, (left, top), (right, bottom), _BOX_COLOUR, thickness)
     return encode_jpeg(canvas, _JPEG_QUALITY)
-
-
-def _size_on_disk(size: int) -> int:
-    return max(1, math.ceil(size / _BLOCK_BYTES)) * _BLOCK_BYTES
-
-
-class _SnapshotFolder:
-    """Numbers its files, and deletes the lowest number first, since their dates may be wrong."""
-
-    def __init__(self, path: Path, max_size: float) -> None:
-        self.path = path
-        self.has_been_read = False
-        self._max_size = max_size
-        self._files: Deque[_SavedFile] = deque()  # the oldest first
-        self._size = 0
-        self._last_number = 0
-
-    def save(self, event_id: str, jpeg: bytes) -> str:
-        """Saves a picture and returns its name. Raises OSError or WorkerError."""
-        size = _size_on_disk(len(jpeg))
-        if size > self._max_size:
-            self.make_room(0)  # the cap also holds if this picture is refused
-            raise WorkerError(f"one picture takes {size // 1000} kB", "raise outputs.snapshots.max_size")
-        self.make_room(size)
-        if shutil.disk_usage(self.path).free < _LEAVE_FREE_BYTES:
-            raise WorkerError(
-                f"the disk of {self.path} is nearly full", "free some, or lower outputs.snapshots.max_size"
-            )
-        name = f"{self._last_number + 1:010d}-{event_id}.jpg"
-        self._write(name, jpeg)
-        self._files.append(_SavedFile(name, size))
-        self._size += size
-        self._last_number += 1
-        return name
-
-    def _write(self, name: str, jpeg: bytes) -> None:
-        draft = self.path / ".part"
-        try:
-            draft.write_bytes(jpeg)
-            draft.replace(self.path / name)
-        except OSError:
-            with suppress(FileNotFoundError):
-                draft.unlink()
-            raise
-
-    def make_room(self, size: int) -> None:
-        """Deletes the oldest pictures until so many more bytes fit."""
-        if not (self.has_been_read and self.path.is_dir()):
-            self._read()
-        while self._files and self._size + size > self._max_size:
-            with suppress(FileNotFoundError):
-                (self.path / self._files[0].name).unlink()
-            self._size -= self._files.popleft().size_on_disk
-
-    def _read(self) -> None:
-        self.path.mkdir(parents=True, exist_ok=True)
-        names = sorted(filter(_OUR_FILE_NAME.fullmatch, os.listdir(self.path)))
-        self._files = deque(_SavedFile(name, _size_on_disk((self.path / name).stat().st_size)) for name in names)
-        self._size = sum(file.size_on_disk for file in self._files)
-        if names:
-            self._last_number = max(self._last_number, int(names[-1].partition("-")[0]))
-        self.has_been_read = True

@@ -5,12 +5,16 @@ edge/config/options/outputs.py, and give it a line here.
 """
 
 from operator import attrgetter
-from typing import Any, Callable, List, NamedTuple, Optional, Sequence
+from typing import Any, List, NamedTuple, Sequence
 
 from edge.config.options import Config
-from edge.outputs import jsonl
-from edge.outputs.base import Output, OutputContext
+from edge.outputs.base import OutputInstance
+from edge.outputs.clips.output import ClipOutput
+from edge.outputs.jsonl import JsonlOutput
+from edge.outputs.message_pictures import MessagePictures
 from edge.outputs.mqtt.output import MqttOutput
+from edge.outputs.notify.output import NotifyOutput
+from edge.outputs.plugins.output import PluginOutput
 from edge.outputs.snapshots import SnapshotOutput
 from edge.outputs.webhook.output import WebhookOutput
 
@@ -18,27 +22,25 @@ from edge.outputs.webhook.output import WebhookOutput
 class OutputEntry(NamedTuple):
     # The key of its options under `outputs`. The status and the store know it by this name, so it must never change.
     name: str
-    # Makes it from its name, its options and the context. This must not block, so all I/O belongs in its thread.
-    make: Callable[[str, Any, OutputContext], Output]
-    # Whether the store keeps each event until this output has delivered it. That is so for every Destination.
-    has_outbox: bool
+    output_class: Any  # a subclass of Output
     # An edit of its own options restarts it, and so does an edit of one of these.
     also_restarted_by: Sequence[str] = ()
-    # Is given its options and the configuration, and raises UserError if they cannot work. The edit is then refused.
-    check: Optional[Callable[[Any, Config], None]] = None
 
-    def settings(self, config: Config) -> Any:
-        """Returns its section of the configuration, which is None while it is off."""
-        return getattr(config.outputs, self.name)
+    def instances(self, config: Config) -> List[OutputInstance]:
+        return self.output_class.instances(self.name, config)
 
-    def made_from(self, config: Config) -> List[Any]:
-        """Returns the values whose change restarts it."""
-        return [self.settings(config), *(attrgetter(key)(config) for key in self.also_restarted_by)]
+    def made_from(self, instance: OutputInstance, config: Config) -> List[Any]:
+        """Returns the values whose change restarts an instance."""
+        return [instance, *(attrgetter(key)(config) for key in self.also_restarted_by)]
 
 
 OUTPUTS = [
-    OutputEntry("jsonl", jsonl.JsonlOutput, has_outbox=True, check=jsonl.check_path),
-    OutputEntry("mqtt", MqttOutput, has_outbox=True, also_restarted_by=["device.name"]),
-    OutputEntry("webhook", WebhookOutput, has_outbox=True),
-    OutputEntry("snapshots", SnapshotOutput, has_outbox=False),
+    OutputEntry("jsonl", JsonlOutput),
+    OutputEntry("mqtt", MqttOutput, also_restarted_by=["device.name"]),
+    OutputEntry("webhook", WebhookOutput),
+    OutputEntry("notify", NotifyOutput),
+    OutputEntry("snapshots", SnapshotOutput),
+    OutputEntry("pictures", MessagePictures),  # has no options: it runs while another output sends pictures
+    OutputEntry("clips", ClipOutput),
+    OutputEntry("plugins", PluginOutput),  # its options are at the top level
 ]

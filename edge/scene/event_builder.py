@@ -30,6 +30,12 @@ class TrackEvent(NamedTuple):
     fields: Dict[str, Any]
 
 
+def box_and_score(track: Track) -> Dict[str, Any]:
+    """Returns those fields of an event, from the track's latest detection and rounded as in a frame record."""
+    detection = track.detection
+    return {"box": [round(value, 2) for value in detection.box], "score": round(detection.score, 4)}
+
+
 class EventBuilder:
     """Owns a camera's zones and lines, and shows each track to them.
 
@@ -39,6 +45,7 @@ class EventBuilder:
     def __init__(self) -> None:
         self._zones: Dict[str, ZoneCounter] = {}
         self._lines: Dict[str, LineCounter] = {}
+        self.uncounted_crossings: Dict[str, Dict[str, int]] = {}  # by line and label, of classes that it does not count
         self._riders = Riders()
         self._view = FieldOfView.of((1, 1), None)  # until `restart`, which comes before the first frame
         self._reasons: Dict[Track, Reason] = {}  # of the tracks whose events are not `moved` for now
@@ -51,6 +58,9 @@ class EventBuilder:
             in_view[track.label] = in_view.get(track.label, 0) + 1
         in_zones = {name: zone.occupancy_by_label() for name, zone in self._zones.items()}
         return Occupancy(in_view, in_zones)
+
+    def occupants(self, zone: str) -> Sequence[Track]:
+        return self._zones[zone].occupants() if zone in self._zones else ()
 
     def has_pending_events(self) -> bool:
         """Returns whether one more detected frame would decide a crossing, an entry or an exit."""

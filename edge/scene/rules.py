@@ -35,6 +35,12 @@ class Figure(NamedTuple):
     anchor: str
 
 
+class Route(NamedTuple):
+    first_line: str
+    second_line: str
+    metres: Optional[float]
+
+
 class SceneRules(NamedTuple):
     labels: Tuple[str, ...]  # that detections are reported under, by class id
     limits: Mapping[str, ClassLimits]  # of every label that the camera reports
@@ -45,6 +51,7 @@ class SceneRules(NamedTuple):
     ignore: Tuple[Shape, ...] = ()
     zones: Mapping[str, Figure] = {}
     lines: Mapping[str, Figure] = {}
+    routes: Mapping[str, Route] = {}
     region: Optional[Rectangle] = None  # the part of the frame that the model sees. None: all of it
     close_ups: int = 0  # the most extra looks at a frame, as configured. They are taken only with `tracking`
     groups: Mapping[str, FrozenSet[str]] = {}  # each merged label, with the model's own labels that it replaces
@@ -164,6 +171,7 @@ def _camera_rules(
         ignore=camera.ignore,
         zones={name: figure(f"{key}.zones.{name}", zone) for name, zone in camera.zones.items()},
         lines={name: figure(f"{key}.lines.{name}", line) for name, line in camera.lines.items()},
+        routes={name: Route(getattr(route, "from"), route.to, route.distance) for name, route in camera.routes.items()},
     )
 
 

@@ -2,12 +2,12 @@
 
 import enum
 import math
-from typing import Iterable, Iterator, List, NamedTuple, Optional, Sequence
+from typing import Iterable, Iterator, List, Mapping, NamedTuple, Optional, Sequence
 
-from edge.core.events import LINE_CROSSED, OBJECT_APPEARED, OBJECT_LEFT, ZONE_ENTERED, Event, Occupancy
+from edge.core.events import LINE_CROSSED, OBJECT_APPEARED, OBJECT_LEFT, ROUTE_COMPLETED, ZONE_ENTERED, Event, Occupancy
 from edge.core.frame import Frame, FrameResult
 from edge.scene.detection_filter import DetectionFilter
-from edge.scene.event_builder import EventBuilder, Reason, TrackEvent
+from edge.scene.event_builder import EventBuilder, Reason, TrackEvent, box_and_score
 from edge.scene.event_pictures import EventPictures
 from edge.scene.geometry import FieldOfView, FrameSize, clipped
 from edge.scene.motion import MotionGate, SkippedFrames
@@ -75,6 +75,11 @@ class Scene:
     def tracks(self) -> Sequence[Track]:
         """Returns the tracks as of the last frame, tentative and missed ones included. They are only to be read."""
         return self._tracker.tracks
+
+    @property
+    def uncounted_crossings(self) -> Mapping[str, Mapping[str, int]]:
+        """Returns, by line and label, how many objects have crossed a line without being of its classes."""
+        return self._event_builder.uncounted_crossings
 
     def change(self, rules: SceneRules) -> None:
         """Switches to other rules. The events that the edit causes come with the next frame."""
@@ -236,10 +241,10 @@ class Scene:
         for event in track_events:
             if event.type in (OBJECT_APPEARED, OBJECT_LEFT):
                 picture = self._event_pictures.best(event.track)
-            elif event.type in (LINE_CROSSED, ZONE_ENTERED):
+            elif event.type in (LINE_CROSSED, ROUTE_COMPLETED, ZONE_ENTERED):
                 picture = self._event_pictures.last(event.track)
             else:
                 picture = self._event_pictures.current(event.track)
-            fields = {"camera": self._camera, **event.fields, "frame": frame.number}
-            events.append(Event(event.type, frame.time, fields, picture))
+            fields = {"camera": self._camera, **box_and_score(event.track), **event.fields, "frame": frame.number}
+            events.append(Event(event.type, frame.time, fields, picture, frame.stream_time))
         return events

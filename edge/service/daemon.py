@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, BinaryIO, Dict, List, Optional
 from edge.board.governor import Governor
 from edge.capture.cameras import Cameras
 from edge.capture.feed import FeedEnvironment, FeedState
+from edge.core.commands import CommandQueue
 from edge.core.errors import UserError
 from edge.core.status import OutputStatus
 from edge.health import systemd
@@ -18,12 +19,14 @@ from edge.health.statistics import RunStatistics
 from edge.outputs.dispatcher import Dispatcher
 from edge.scene.camera_scenes import CameraScenes
 from edge.service.camera_watch import CameraWatch
+from edge.service.command_socket import CommandSocket
 from edge.service.config_files import ConfigFiles, ConfigVersion
 from edge.service.detection_loop import DetectionLoop
 from edge.service.monitor import Monitor
 from edge.service.reconcile import Reconciler
 from edge.service.stages import FrameStages, Observer
 from edge.service.status_builder import StatusBuilder
+from edge.service.switches import AlertSwitches
 from edge.util.identity import is_jetson
 from edge.util.memory import HeapTrimmer
 from edge.web.live_frames import LiveFrames
@@ -74,6 +77,11 @@ class Daemon:
         self._reload_requested = False
         config = first.config
 
+        # A command's way: from the command line or MQTT, through the queue, to the main thread.
+        commands = CommandQueue(self._wake_up.wake)
+        self._command_socket = CommandSocket(config.paths.runtime, files, commands)
+        self._switches = AlertSwitches(config.paths.state, commands)
+
         # A frame's way: from the cameras, through the detection loop and its stages, to the dispatcher.
         self._governor = Governor()
         self.statistics = RunStatistics()
@@ -81,7 +89,7 @@ class Daemon:
         self.cameras = Cameras(is_jetson(config.board.root), environment)
         scenes = CameraScenes(self.cameras.longest_gap)
         watch = CameraWatch(self.cameras, scenes, self._duty)
-        self._dispatcher = Dispatcher(stdout, watch.occupancy)
+        self._dispatcher = Dispatcher(stdout, self.cameras, commands, watch.occupancy, self._switches.is_on)
         live_frames = LiveFrames()
         observers: List[Observer] = [watch.note_result, live_frames.offer]
         self._annotated_pictures = _open_annotated_pictures(annotate) if annotate else None
@@ -111,6 +119,7 @@ class Daemon:
             self._detection,
             self.statistics,
             self._governor,
+            self._switches.is_on,
             self._output_status,
             self._http.status,
         )
@@ -150,6 +159,7 @@ class Daemon:
             self._detection.start()
             try:
                 self._reconciler.start()
+                self._command_socket.start()
                 if not self._dispatcher.has_destinations:
                     log.info(_NO_DESTINATIONS)
                 self._supervise()
@@ -175,6 +185,7 @@ class Daemon:
             if is_tick or self._reload_requested:
                 self._apply_edits()
             self._reconcile()
+            self._switches.apply_commands(self._reconciler.config.alerts, self._dispatcher.publish)
             if is_tick:
                 heap_trimmer.trim_if_due()
                 ticks += 1
@@ -214,6 +225,7 @@ class Daemon:
     def _shut_down(self) -> None:
         deadline = time.monotonic() + _STOP_WITHIN
         loading = self._reconciler.loading
+        self._command_socket.close()
         self._detection.stop()
         self._http.stop()
         if loading:

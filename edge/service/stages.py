@@ -5,6 +5,7 @@ The daemon and `edge replay` both use this list, so what a user tries on a recor
 
 from typing import Callable, List, Sequence
 
+from edge.core.events import OBJECT_EVENT_TYPES
 from edge.core.frame import FrameResult
 from edge.outputs.sink import RecordSink
 from edge.scene.camera_scenes import CameraScenes
@@ -35,7 +36,8 @@ class FrameStages:
 
     def _track(self, result: FrameResult) -> FrameResult:
         """Merges the looks, drops the boxes that the camera's rules exclude, and adds track numbers and events."""
-        return self._scenes.track(result, with_pictures=self._sink.wants_event_pictures)
+        with_pictures = not self._sink.pictured_types.isdisjoint(OBJECT_EVENT_TYPES)
+        return self._scenes.track(result, with_pictures)
 
     def _write_frame_record(self, result: FrameResult) -> FrameResult:
         self._sink.write_frame(result)

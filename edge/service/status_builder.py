@@ -10,6 +10,7 @@ from edge.capture.cameras import Cameras
 from edge.capture.feed import CameraFeed
 from edge.config.options import CameraConfig
 from edge.core.status import (
+    AlertStatus,
     BoardReading,
     CameraFaultStatus,
     CameraStatus,
@@ -46,6 +47,7 @@ class StatusBuilder:
         detection: DetectionLoop,
         statistics: RunStatistics,
         governor: Governor,
+        is_alert_on: Callable[[str], bool],
         output_status: Callable[[], Dict[str, OutputStatus]],
         http_status: Callable[[], Optional[HttpStatus]],
     ) -> None:
@@ -57,6 +59,7 @@ class StatusBuilder:
         self._detection = detection
         self._statistics = statistics
         self._governor = governor
+        self._is_alert_on = is_alert_on
         self._output_status = output_status
         self._http_status = http_status
         self._started_at = time.monotonic()
@@ -81,6 +84,7 @@ class StatusBuilder:
             stages=stages,
             engine=self._engine_section(now, median_ms=stages["inference"].get("p50")),
             thermal=ThermalStatus(duty=self._governor.duty, slowed_seconds=round(self._governor.slowed_seconds, 1)),
+            alerts={name: AlertStatus(on=self._is_alert_on(name)) for name in self._reconciler.config.alerts},
             outputs=self._output_status(),
             http=self._http_status(),
             configuration=self._configuration_section(),

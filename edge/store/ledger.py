@@ -10,7 +10,7 @@ import os
 import time
 from contextlib import suppress
 from pathlib import Path
-from typing import Any, Dict, List, Mapping, NamedTuple, Optional
+from typing import Any, Callable, Dict, List, Mapping, NamedTuple, Optional
 
 from edge.store import file
 from edge.store.salvage import SalvageResult
@@ -51,17 +51,17 @@ class _LossNotice(NamedTuple):
 
 
 class Ledger:
-    """Reads and writes that file, and adds the losses that it finds to `losses`, which are by output.
+    """Reads and writes that file, and adds the losses that it finds to those that `losses_of` gives for an output.
 
     Only the thread that holds the state folder's lock may change it.
     """
 
-    def __init__(self, state: Path, losses: Mapping[str, Losses]) -> None:
+    def __init__(self, state: Path, losses_of: Callable[[str], Losses]) -> None:
         self.contents: Optional[StoreContents] = None
         self.unsaved: Optional[UnsavedLosses] = None
         self.last_salvage: Optional[str] = None
         self._path = state / NAME
-        self._losses = losses
+        self._losses_of = losses_of
         self._notices: List[_LossNotice] = []
         self._written: Dict[str, Any] = {}
         self._expects_unknown_store = False
@@ -100,7 +100,7 @@ class Ledger:
 
     def _count_unsaved(self, unsaved: UnsavedLosses) -> None:
         reason = WorkerError("waiting events were only in memory when edge stopped", "see the check outputs.store")
-        self._losses[STORE].add_quietly(unsaved.losses.get(STORE, 0))
+        self._losses_of(STORE).add_quietly(unsaved.losses.get(STORE, 0))
         self._add_to_outputs(unsaved.losses, reason)
         cause = f"{unsaved.events} events were never stored, as the store could not be written until edge stopped"
         if not unsaved.final:
@@ -109,9 +109,9 @@ class Ledger:
             self._announce(cause, "keep some of the disk free, and let no other program lock the store")
 
     def _add_to_outputs(self, lost: Mapping[str, int], reason: WorkerError) -> None:
-        for name, losses in self._losses.items():
-            if name != STORE and lost.get(name, 0) > 0:
-                losses.add(lost[name], reason)
+        for name, count in lost.items():
+            if name != STORE and count > 0:
+                self._losses_of(name).add(count, reason)
 
     def _no_longer_waiting(self, waiting: Mapping[str, int]) -> Dict[str, int]:
         """Returns, by destination, how many fewer events wait than the ledger knew of."""
@@ -145,7 +145,7 @@ class Ledger:
             cause = (
                 f"{found.file_name} is older than it was: the last {events} events and {crossings} crossings are gone"
             )
-        self._losses[STORE].add_quietly(events)
+        self._losses_of(STORE).add_quietly(events)
         self._announce(cause, _RESTORE)
 
     def note_contents(self, contents: StoreContents) -> None:
@@ -172,11 +172,11 @@ class Ledger:
         self._count_salvage(result, no_longer_waiting={})
 
     def _count_salvage(self, result: SalvageResult, no_longer_waiting: Mapping[str, int]) -> None:
-        lost = {
-            name: max(no_longer_waiting.get(name, 0), result.owed_but_unreadable.get(name, 0)) for name in self._losses
-        }
+        unreadable = result.owed_but_unreadable
+        names = {*no_longer_waiting, *unreadable}
+        lost = {name: max(no_longer_waiting.get(name, 0), unreadable.get(name, 0)) for name in names}
         self._add_to_outputs(lost, WorkerError("waiting events were in a store that was damaged", "check the card"))
-        self._losses[STORE].add_quietly(result.unreadable)
+        self._losses_of(STORE).add_quietly(result.unreadable)
         self.last_salvage = result.describe()
 
     def forget_salvage(self) -> None:
@@ -197,7 +197,8 @@ class Ledger:
         with suppress(OSError):
             descriptor = os.open(str(self._path), os.O_WRONLY | os.O_CREAT, 0o666)  # without truncating it
             with open(descriptor, "wb", buffering=0) as ledger_file:
-                ledger_file.write(json.dumps(values).encode().ljust(_FILE_BYTES))
+                size = max(_FILE_BYTES, os.fstat(descriptor).st_size)  # many outputs may once have made it longer
+                ledger_file.write(json.dumps(values).encode().ljust(size))
                 if must_flush:
                     os.fsync(descriptor)
             self._written = values

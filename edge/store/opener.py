@@ -6,7 +6,7 @@ import os
 import sqlite3
 from contextlib import suppress
 from pathlib import Path
-from typing import IO, Dict, Optional, Sequence
+from typing import IO, Dict, Optional
 
 from edge.store import file, rollback, salvage
 from edge.store.ledger import Ledger, StoreContents
@@ -36,12 +36,11 @@ def _migrate_if_writable(tables: StoreTables) -> None:
 class StoreOpener:
     """Holds the folder's lock, repairs and migrates the store, and has the ledger report what is missing."""
 
-    def __init__(self, state: Path, ledger: Ledger, destinations: Sequence[str]) -> None:
+    def __init__(self, state: Path, ledger: Ledger) -> None:
         self.path = state / file.NAME
         self.has_lock = False
         self._state = state
         self._ledger = ledger
-        self._destinations = destinations
         self._lock_path = state / "events.lock"
         self._lock_file: Optional[IO[bytes]] = None
         self._ledger_is_loaded = False
@@ -108,7 +107,7 @@ class StoreOpener:
             last_event=last_event_number(tables.db),
             rows=tables.row_counts(),
             crossings=sum(tables.line_totals().values()),
-            waiting={name: tables.count_owed(name) for name in self._destinations},
+            waiting=tables.owed_counts(),
         )
 
     def _merge_rollback_files(self, tables: StoreTables) -> None:

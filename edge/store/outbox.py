@@ -4,7 +4,7 @@ import threading
 import time
 from collections import OrderedDict
 from itertools import islice, takewhile
-from typing import Callable, Dict, List, Optional, Sequence, Set, Tuple
+from typing import Callable, Dict, List, Mapping, Optional, Sequence, Set, Tuple
 
 from edge.util.worker import Losses, WorkerError
 
@@ -16,10 +16,12 @@ NO_ROOM = WorkerError("events came while the disk took none", "check the disk")
 class Attachment:
     """A file that another thread is saving for an event, such as its snapshot.
 
-    The event is held back until the file is done, but for `patience` seconds at most.
+    `field` is where the event's record names the file, or None if it does not. The event is held back until the file is
+    done, but for `patience` seconds at most.
     """
 
-    def __init__(self, patience: float, on_done: Callable[[], None]) -> None:
+    def __init__(self, field: Optional[str], patience: float, on_done: Callable[[], None]) -> None:
+        self.field = field
         self.file_name: Optional[str] = None  # once it is saved
         self._is_done = False
         self._deadline = time.monotonic() + patience
@@ -38,15 +40,15 @@ class Attachment:
 class OutgoingEvent:
     """An event on its way to the store and the destinations. They all get the same record.
 
-    `make_record` is given the name of the attachment, or None if that has not been saved.
+    `make_record` is given the names of the attachments that have been saved, by their fields.
     """
 
     def __init__(
-        self, id: str, make_record: Callable[[Optional[str]], str], attachment: Optional[Attachment] = None
+        self, id: str, make_record: Callable[[Mapping[str, str]], str], attachments: Sequence[Attachment] = ()
     ) -> None:
         self.id = id
         self._make_record = make_record
-        self._attachment = attachment
+        self._attachments = attachments
         self._record: Optional[str] = None
         self._lock = threading.Lock()
 
@@ -55,8 +57,8 @@ class OutgoingEvent:
         return cls(id, lambda _: record)
 
     def seconds_until_ready(self) -> float:
-        """Returns for how much longer, at most, the event should be held back for its attachment."""
-        return self._attachment.seconds_left() if self._attachment else 0.0
+        """Returns for how much longer, at most, the event should be held back for its attachments."""
+        return max((attachment.seconds_left() for attachment in self._attachments), default=0.0)
 
     @property
     def is_ready(self) -> bool:
@@ -67,7 +69,8 @@ class OutgoingEvent:
         """Returns the record without waiting. It is made at its first use, and never changes after that."""
         with self._lock:
             if self._record is None:
-                self._record = self._make_record(self._attachment.file_name if self._attachment else None)
+                files = {file.field: file.file_name for file in self._attachments if file.field and file.file_name}
+                self._record = self._make_record(files)
             return self._record
 
 

@@ -99,6 +99,10 @@ class StoreTables:
     def count_owed(self, destination: str, after: int = 0) -> int:
         return _one_value(self.db, "SELECT count(*) FROM outbox WHERE output = ? AND event > ?", destination, after)
 
+    def owed_counts(self) -> Dict[str, int]:
+        """Returns how many events each destination is owed, without those that are owed none."""
+        return dict(self.db.execute("SELECT output, count(*) FROM outbox GROUP BY output"))
+
     def read_owed(self, destination: str, after: int) -> List[Tuple[int, OutgoingEvent]]:
         """Returns the next events that a destination is owed, with their numbers."""
         query = """SELECT event, record FROM outbox JOIN events ON number = event

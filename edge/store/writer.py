@@ -80,9 +80,8 @@ class StoreWriter(Worker):
 
     LONGEST_PAUSE = 10.0
 
-    def __init__(self, state: Path, max_size: float, clock: WallClock, destinations: Sequence[str]) -> None:
+    def __init__(self, state: Path, max_size: float, clock: WallClock) -> None:
         super().__init__(STORE)
-        self.outboxes = {name: Outbox(self._wake_up, self._is_failing) for name in destinations}
         self.totals: Optional[LineTotals] = None  # until the store is open; replaced, never changed
         self.last_faults: Mapping[str, str] = {}  # of the last health event that the store had when it was opened
         self._max_size = max_size
@@ -90,10 +89,12 @@ class StoreWriter(Worker):
         self._coverage = Coverage()
         self._held: Deque[PendingEvent] = deque()
         self._turned_away = 0  # events that found `_held` full, since the last commit
-        self._losses = {STORE: Losses(), **{name: outbox.losses for name, outbox in self.outboxes.items()}}
+        self._outboxes: Dict[str, Outbox] = {}  # by destination; replaced, never changed
+        self._outboxes_lock = threading.Lock()
+        self._own_losses = Losses()
         self._stored_losses: Optional[Dict[str, int]] = None  # as the store has them, once it has been open
-        self._ledger = Ledger(state, self._losses)
-        self._opener = StoreOpener(state, self._ledger, destinations)
+        self._ledger = Ledger(state, self._losses_of)
+        self._opener = StoreOpener(state, self._ledger)
         self._tables: Optional[StoreTables] = None
         self._folder_problem: Optional[WorkerError] = None
         self._folder_check_at = 0.0
@@ -102,16 +103,26 @@ class StoreWriter(Worker):
 
     # For other threads. None of these waits, except `abandon`.
 
+    def outbox(self, destination: str) -> Outbox:
+        """Returns a destination's outbox, which it makes if there is none.
+
+        Opening the store makes one for each destination that is owed events, so one that is made later starts empty.
+        """
+        with self._outboxes_lock:
+            if destination not in self._outboxes:
+                self._outboxes = {**self._outboxes, destination: Outbox(self._wake_up, self._is_failing)}
+            return self._outboxes[destination]
+
     def offer(self, pending: PendingEvent) -> None:
         """Queues an event for the store and its destinations."""
         if self._is_full():
-            self._losses[STORE].add(1, NO_ROOM)
+            self._own_losses.add(1, NO_ROOM)
             self._turned_away += 1
             for name in pending.destinations:
-                self.outboxes[name].add_bypassing_store(pending.outgoing)
+                self._outboxes[name].add_bypassing_store(pending.outgoing)
         else:
             for name in pending.destinations:
-                self.outboxes[name].add(pending.outgoing)
+                self._outboxes[name].add(pending.outgoing)
             self._held.append(pending)
         if pending.outgoing.is_ready or self.problem:  # otherwise its attachment does so, in a moment
             self._wake_up.set()
@@ -143,7 +154,7 @@ class StoreWriter(Worker):
         return self.problem is not None or not self._held
 
     def status(self) -> OutputStatus:
-        status = self._make_status(len(self._held), self._losses[STORE], self._folder_problem)
+        status = self._make_status(len(self._held), self._own_losses, self._folder_problem)
         notices = self._ledger.notices
         if notices:  # another problem must not hide them, as they last only an hour
             causes = [status["problem"], *(notice.cause for notice in notices)]
@@ -162,6 +173,13 @@ class StoreWriter(Worker):
             saving.start()
             saving.join(_LAST_SAVE_WITHIN)
 
+    def _losses_of(self, name: str) -> Losses:
+        return self._own_losses if name == STORE else self.outbox(name).losses
+
+    def _loss_counts(self) -> Dict[str, int]:
+        """Returns how many events the store and each destination have lost."""
+        return {name: self._losses_of(name).count for name in (STORE, *self._outboxes)}
+
     def _is_full(self) -> bool:
         return len(self._held) >= MOST_HELD
 
@@ -171,7 +189,7 @@ class StoreWriter(Worker):
         return self.problem is not None or self._busy_seconds() > stuck_after
 
     def _wake_destinations(self) -> None:
-        for outbox in self.outboxes.values():
+        for outbox in self._outboxes.values():
             outbox.wake_up.set()
 
     # The store's own thread.
@@ -232,7 +250,7 @@ class StoreWriter(Worker):
             self._folder_check_at = now + _CHECK_FOLDER_EVERY
 
     def _fill_outboxes(self, tables: StoreTables) -> None:
-        for name, outbox in self.outboxes.items():
+        for name, outbox in self._outboxes.items():
             if outbox.wants_more:
                 outbox.fill(tables.read_owed(name, after=outbox.last_read))
 
@@ -250,16 +268,17 @@ class StoreWriter(Worker):
         return events
 
     def _current_state(self) -> _SavedState:
-        losses = {name: losses.count for name, losses in self._losses.items()}
-        return _SavedState(losses, self._max_size, self._clock.setting)
+        return _SavedState(self._loss_counts(), self._max_size, self._clock.setting)
 
     def _has_overdue_changes(self) -> bool:
         if time.monotonic() - self._saved_at < _SAVE_DELIVERIES_AFTER:
             return False
-        return self._current_state() != self._saved_state or any(outbox.finished() for outbox in self.outboxes.values())
+        return self._current_state() != self._saved_state or any(
+            outbox.finished() for outbox in self._outboxes.values()
+        )
 
     def _gather_changes(self, events: List[PendingEvent]) -> _Changes:
-        finished = {name: outbox.finished() for name, outbox in self.outboxes.items()}
+        finished = {name: outbox.finished() for name, outbox in self._outboxes.items()}
         return _Changes(events, finished, self._coverage.unsaved(), self._current_state())
 
     def _commit(self, tables: StoreTables, changes: _Changes) -> _Commit:
@@ -274,7 +293,7 @@ class StoreWriter(Worker):
                 tables.correct_times(clock_setting)
             dropped = cap.trim(tables.db, changes.state.max_size)
             newly_lost = {**dropped.owed, STORE: dropped.crossings}
-            losses = {name: losses.count + newly_lost.get(name, 0) for name, losses in self._losses.items()}
+            losses = {name: count + newly_lost.get(name, 0) for name, count in self._loss_counts().items()}
             tables.save_losses(losses)
             return _Commit(
                 owed=owed,
@@ -290,7 +309,7 @@ class StoreWriter(Worker):
         for pending in events:
             outgoing = pending.outgoing
             # A destination may have had the event from memory, while the store was failing.
-            destinations = [name for name in pending.destinations if self.outboxes[name].owes(outgoing.id)]
+            destinations = [name for name in pending.destinations if self._outboxes[name].owes(outgoing.id)]
             number = tables.add_event(pending.event, outgoing.record, pending.clock_setting, destinations)
             owed += [_OwedEvent(name, outgoing.id, number) for name in destinations]
         return owed
@@ -304,9 +323,9 @@ class StoreWriter(Worker):
         self._turned_away = 0
         self._coverage.note_saved(changes.coverage)
         for name, numbers in changes.finished.items():
-            self.outboxes[name].note_removed(numbers)
+            self._outboxes[name].note_removed(numbers)
         for owed in commit.owed:
-            self.outboxes[owed.destination].note_stored(owed.id, owed.number)
+            self._outboxes[owed.destination].note_stored(owed.id, owed.number)
         for _ in changes.events:
             self._held.popleft()
 
@@ -316,12 +335,12 @@ class StoreWriter(Worker):
         self._ledger.note_unsaved(self._unsaved_losses(final=False) if is_still_catching_up else None)
         self._count_dropped(tables, commit.dropped)
         for name in {owed.destination for owed in commit.owed}:
-            self.outboxes[name].wake_up.set()
+            self._outboxes[name].wake_up.set()
 
     def _count_dropped(self, tables: StoreTables, dropped: cap.DroppedRows) -> None:
         if dropped.crossings:
-            self._losses[STORE].add(dropped.crossings, WorkerError("the cap dropped the oldest counts", _RAISE_CAP))
-        for name, outbox in self.outboxes.items():  # the store may also list destinations of another release
+            self._own_losses.add(dropped.crossings, WorkerError("the cap dropped the oldest counts", _RAISE_CAP))
+        for name, outbox in self._outboxes.items():
             if dropped.owed[name]:
                 reason = WorkerError("the store's cap dropped events that were still waiting", _RAISE_CAP)
                 outbox.losses.add(dropped.owed[name], reason)
@@ -329,31 +348,31 @@ class StoreWriter(Worker):
                 self._note_waiting()
 
     def _note_waiting(self) -> None:
-        self._ledger.note_waiting({name: outbox.waiting_in_store for name, outbox in self.outboxes.items()})
+        self._ledger.note_waiting({name: outbox.waiting_in_store for name, outbox in self._outboxes.items()})
 
     def _unsaved_losses(self, final: bool) -> UnsavedLosses:
         """Returns what would be lost, beyond what the store has counted, if the process ended now."""
         stored = self._stored_losses or {}
-        in_memory = {name: outbox.waiting_unstored for name, outbox in self.outboxes.items()}
+        in_memory = {name: outbox.waiting_unstored for name, outbox in self._outboxes.items()}
         in_memory[STORE] = len(self._held)
-        lost = {name: losses.count - stored.get(name, 0) + in_memory[name] for name, losses in self._losses.items()}
+        lost = {name: self._losses_of(name).count - stored.get(name, 0) + held for name, held in in_memory.items()}
         return UnsavedLosses(events=len(self._held) + self._turned_away, losses=lost, final=final)
 
     def _open(self) -> StoreTables:
         tables = self._opener.open()
         try:
-            owed = {name: tables.count_owed(name) for name in self.outboxes}
+            owed = tables.owed_counts()
             stored_losses = tables.losses()
             last_health = tables.last_health_record() or {}
             totals = tables.line_totals()
         except BaseException:
             tables.db.close()
             raise
-        for name, outbox in self.outboxes.items():
-            outbox.reset(unread=owed[name])
+        for name in {*self._outboxes, *owed}:
+            self.outbox(name).reset(unread=owed.get(name, 0))
         if self._stored_losses is None:  # at a later opening, the numbers in memory include the store's
-            for name, losses in self._losses.items():
-                losses.add_quietly(stored_losses.get(name, 0))
+            for name, count in stored_losses.items():
+                self._losses_of(name).add_quietly(count)
         self._stored_losses = stored_losses
         self._saved_state = None
         self._saved_at = 0.0  # so that this turn stores the losses that opening found
@@ -378,7 +397,7 @@ class StoreWriter(Worker):
     def _close(self) -> None:
         if self._tables:
             self._note_waiting()
-            for outbox in self.outboxes.values():
+            for outbox in self._outboxes.values():
                 outbox.reset(unread=0)
             self._tables.db.close()
             self._tables = None

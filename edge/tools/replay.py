@@ -164,6 +164,6 @@ class _RecordPrinter(RecordSink):
     def publish(self, events: Sequence[Event]) -> None:
         for event in events:
             event_id = f"{self._run}-{next(self._event_numbers)}"
-            record = event_record(event, self._run, event_id, self._device, synced=False, snapshot=None)
+            record = event_record(event, self._run, event_id, self._device, synced=False, files={})
             self._stdout.write(record.encode("ascii") + b"\n")
         self._stdout.flush()

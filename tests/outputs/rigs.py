@@ -17,7 +17,9 @@ from socketserver import ThreadingMixIn
 import pytest
 from paho.mqtt import client as paho
 
+from edge.capture.cameras import Cameras
 from edge.config.load import load, override
+from edge.core.commands import CommandQueue
 from edge.core.events import LINE_CROSSED, Event
 from edge.outputs.dispatcher import Dispatcher
 from tests.helpers import free_port, need_program, until
@@ -84,14 +86,21 @@ class DispatcherRig(Dispatcher):
     """A dispatcher with its store in `state`. The keywords are the options under `outputs`."""
 
     def __init__(self, state, stdout=None, **outputs):
-        super().__init__(stdout, lambda: self.occupancy)
+        self.commands = CommandQueue(wake=lambda: None)
+        self.switched_off = set()
+        self.cameras = Cameras(jetson=False)
+        super().__init__(
+            stdout, self.cameras, self.commands, lambda: self.occupancy, lambda name: name not in self.switched_off
+        )
         self.occupancy = {}
         self.state = state
         self.store = state / "events.db"
         self.edit(**outputs)
 
-    def edit(self, cameras=CAMERAS, device="gate", **outputs):
+    def edit(self, cameras=CAMERAS, device="gate", sections=None, **outputs):
+        """`sections` are further top-level ones, such as `alerts`."""
         values = {"device": {"name": device}, "paths": {"state": self.state}, "cameras": cameras, "outputs": outputs}
+        values.update(sections or {})
         self.configure(load(None, [override("test", values)]), wait_for_files=False)
 
     def cross(self, numbers, **options):
@@ -99,7 +108,7 @@ class DispatcherRig(Dispatcher):
         return self
 
     def offer_frame_record(self, line):
-        (output,) = self._outputs.active.frame_takers
+        (output,) = self._outputs.active.record_takers
         output.offer_frame_record(line)
 
     def until(self, output, **expected):

@@ -8,7 +8,7 @@ import pytest
 
 from edge.core.events import EventPicture
 from edge.core.picture import NV12, Picture
-from edge.outputs import jpeg, snapshots
+from edge.outputs import capped_folder, jpeg, snapshots
 from tests.helpers import until
 from tests.outputs.rigs import DispatcherRig, file_size_limit, query, tracks
 
@@ -29,7 +29,7 @@ def test_an_event_names_its_picture_which_is_there_when_it_arrives(tmp_path, rec
 
     receiver.start().answer = answer
     with DispatcherRig(tmp_path, webhook={"url": receiver.url}, snapshots={"max_size": "1MB"}) as unit:
-        assert unit.cross([1], picture=boxed()).wants_event_pictures
+        assert unit.cross([1], picture=boxed()).pictured_types
         (picture,) = until(lambda: seen)
     assert picture.shape == (64, 128, 3) and picture[10, 40, 1] > 200 and abs(int(picture[30, 40, 1]) - 130) < 8
     assert (GREY.pixels == 128).all()
@@ -61,7 +61,7 @@ def test_a_jpeg_has_the_quality_and_size_of_opencvs():
 
 def test_no_picture_is_stored_unless_asked_for(tmp_path):
     with DispatcherRig(tmp_path, jsonl={"path": "out"}) as unit:
-        assert not unit.cross([1], picture=boxed()).wants_event_pictures
+        assert not unit.cross([1], picture=boxed()).pictured_types
     assert "snapshot" not in json.loads((tmp_path / "out").read_text()) and not list(tmp_path.glob("**/*.jpg"))
 
 
@@ -86,7 +86,7 @@ def test_a_full_disk_costs_pictures_but_no_event(tmp_path, monkeypatch):
         with file_size_limit(100):
             unit.cross([1], picture=boxed()).until("snapshots", lost=1, problem="cannot write")
         with monkeypatch.context() as patch:
-            patch.setattr(snapshots, "_LEAVE_FREE_BYTES", 1e18)
+            patch.setattr(capped_folder, "_LEAVE_FREE_BYTES", 1e18)
             unit.cross([2], picture=boxed()).until("snapshots", lost=2, problem="nearly full")
         unit.cross([3], picture=boxed()).until("snapshots", lost=2, problem=None)
         until(lambda: (tmp_path / "out").read_text().count("\n") == 3)
@@ -97,13 +97,13 @@ def test_a_full_disk_costs_pictures_but_no_event(tmp_path, monkeypatch):
 def disk_answers(monkeypatch):
     """Makes each write of a snapshot hang until this is set."""
     answers = threading.Event()
-    write = snapshots._SnapshotFolder._write
+    write = capped_folder.CappedFolder._write
 
     def hanging_write(*arguments):
         answers.wait(90)
         write(*arguments)
 
-    monkeypatch.setattr(snapshots._SnapshotFolder, "_write", hanging_write)
+    monkeypatch.setattr(capped_folder.CappedFolder, "_write", hanging_write)
     yield answers
     answers.set()
 

@@ -19,8 +19,7 @@ class LampConfig(Section):
 
 
 def test_the_table_and_the_options_name_the_same_outputs():
-    assert {entry.name for entry in OUTPUTS} == set(OutputsConfig.options()) - {"store"}
-    assert [entry.has_outbox for entry in OUTPUTS] == [issubclass(entry.make, Destination) for entry in OUTPUTS]
+    assert {entry.name for entry in OUTPUTS} - {"pictures", "plugins"} == set(OutputsConfig.declarations()) - {"store"}
 
 
 def test_a_new_destination_needs_only_its_class_its_options_and_its_line(tmp_path, monkeypatch):
@@ -42,7 +41,7 @@ def test_a_new_destination_needs_only_its_class_its_options_and_its_line(tmp_pat
                     self._wait_for_work(1.0)
 
     monkeypatch.setattr(OutputsConfig, "lamp", section(LampConfig, "A lamp.", off=True), raising=False)
-    monkeypatch.setattr(running, "OUTPUTS", [*OUTPUTS, OutputEntry("lamp", Lamp, has_outbox=True)])
+    monkeypatch.setattr(running, "OUTPUTS", [*OUTPUTS, OutputEntry("lamp", Lamp)])
     with DispatcherRig(tmp_path, lamp={"works": False}) as unit:
         unit.cross([1, 2]).until("lamp", waiting=2, problem="broken")
         checks = {check.name: check.status for check in output_checks({"outputs": unit.status()})}

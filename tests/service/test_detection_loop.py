@@ -7,6 +7,7 @@ import pytest
 
 from edge.capture.cameras import Cameras
 from edge.config.load import load, override
+from edge.core.events import OBJECT_EVENT_TYPES
 from edge.health.statistics import RunStatistics
 from edge.inference.loader import open_backend
 from edge.outputs.sink import RecordSink
@@ -25,7 +26,7 @@ OCCUPIED = {"a": ({"person": 1}, {"right": {"person": 1}})}
 
 
 class Listener(RecordSink):
-    wants_event_pictures = True
+    pictured_types = frozenset(OBJECT_EVENT_TYPES)
 
     def __init__(self):
         self.events = []

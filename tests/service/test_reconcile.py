@@ -8,6 +8,7 @@ from contextlib import ExitStack, closing
 import pytest
 
 from edge.capture.cameras import Cameras
+from edge.core.commands import CommandQueue
 from edge.core.errors import UserError
 from edge.health.statistics import RunStatistics
 from edge.models.download import DownloadError
@@ -45,7 +46,8 @@ class Site:
         cameras = self._cleanup.enter_context(closing(Cameras(jetson=False)))
         scenes = CameraScenes(cameras.longest_gap)
         watch = CameraWatch(cameras, scenes, duty=lambda: 1)
-        dispatcher = self._cleanup.enter_context(closing(Dispatcher(io.BytesIO(), watch.occupancy)))
+        dispatcher = Dispatcher(io.BytesIO(), cameras, CommandQueue(lambda: None), watch.occupancy, lambda name: True)
+        self._cleanup.callback(dispatcher.close)
         stages = FrameStages(scenes, dispatcher)
         self.detection = DetectionLoop(cameras, scenes, watch, stages, RunStatistics(), lambda: 1, lambda: None)
         self.detection.start()

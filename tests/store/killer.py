@@ -11,15 +11,15 @@ import sqlite3
 import sys
 from pathlib import Path
 
-from edge.store.ledger import STORE, Ledger
+from edge.store.ledger import Ledger
 from edge.store.opener import StoreOpener
 from edge.util.worker import Losses
 
 
 def open_and_close(state):
     """Does all that the daemon does to a folder before it stores its first event. Returns the problems it reports."""
-    ledger = Ledger(state, {STORE: Losses(), "webhook": Losses()})
-    opener = StoreOpener(state, ledger, ["webhook"])
+    ledger = Ledger(state, lambda name: Losses())
+    opener = StoreOpener(state, ledger)
     opener.open().db.close()
     ledger.save()
     opener.close()

@@ -7,15 +7,17 @@ from typing import Any, Dict, Optional, Tuple, Union
 
 from edge.config.lists import ListOf
 from edge.config.locations import Folder, Listen
+from edge.config.options.alerts import AlertConfig
 from edge.config.options.cameras import CameraConfig
 from edge.config.options.detection import DetectionConfig
 from edge.config.options.model import ModelConfig
 from edge.config.options.outputs import OutputsConfig
+from edge.config.options.plugins import PluginConfig
 from edge.config.parsing import all_known
 from edge.config.scalars import Choice, Flag, Name, Number, Scalar, Secret, Text
 from edge.config.sections import Conflicts, NamedSections, Section, option, section
 from edge.core.errors import UserError, suggest
-from edge.core.limits import CAMERAS
+from edge.core.limits import ALERTS, CAMERAS, PLUGINS
 from edge.util.masking import mask
 
 
@@ -107,8 +109,9 @@ class HttpConfig(Section):
 class CheckName(Scalar):
     """The name of a health check."""
 
-    # Any camera's name may follow these, since a fleet's units differ in their cameras.
     _PER_CAMERA = ("camera", "picture", "counting")
+    # Any name may follow these, since a fleet's units differ in their cameras, addresses and plug-ins.
+    _GROUPS = (*_PER_CAMERA, "outputs.notify", "outputs.plugins")
     _NAMES = (
         *_PER_CAMERA,
         "engine",
@@ -123,12 +126,14 @@ class CheckName(Scalar):
         "time",
         "restarts",
         "outputs",
-        *(f"outputs.{name}" for name in OutputsConfig.options()),
+        *(f"outputs.{name}" for name in OutputsConfig.declarations()),
+        "outputs.pictures",
+        "outputs.plugins",
     )
 
     def parse(self, text: str) -> str:
         name = text.lower()
-        if name not in self._NAMES and name.split(".")[0] not in self._PER_CAMERA:
+        if name not in self._NAMES and name.rpartition(".")[0] not in self._GROUPS:
             raise UserError(f"there is no check {mask(text)!r}; {suggest(name, self._NAMES)}")
         return name
 
@@ -151,10 +156,14 @@ class Config(Section):
     cameras: Dict[str, CameraConfig] = option(NamedSections(CameraConfig, CAMERAS), {}, "The cameras, by name.")
     model: ModelConfig = section(ModelConfig, "The model, and how it runs.")
     detection: DetectionConfig = section(DetectionConfig, "Which boxes are reported.")
+    alerts: Dict[str, AlertConfig] = option(NamedSections(AlertConfig, ALERTS), {}, "What to be told of, by name.")
     board: BoardConfig = section(
         BoardConfig, "The Jetson itself. A change here takes a restart, except under `thermal`."
     )
     outputs: OutputsConfig = section(OutputsConfig, "Each output is off until one of its options is given.")
+    plugins: Dict[str, PluginConfig] = option(
+        NamedSections(PluginConfig, PLUGINS), {}, "Python files that get events and frames, by name."
+    )
     http: HttpConfig = section(HttpConfig, "The page, status and metrics over HTTP.")
     health: HealthConfig = section(HealthConfig, "Health checks.")
 

@@ -9,7 +9,7 @@ from edge.config.ignored_areas import is_line_masked, is_line_outside, is_zone_m
 from edge.config.lists import POLYGON, SEGMENT, ListOf, RegionCorners, Shape
 from edge.config.locations import CameraSource, CertificateFile
 from edge.config.parsing import all_known
-from edge.config.scalars import Choice, Flag, Number, Secret, Text, duration, size
+from edge.config.scalars import Choice, Flag, Name, Number, Secret, Text, duration, length, size
 from edge.config.sections import REQUIRED, Conflicts, NamedSections, Section, option
 from edge.core.limits import CLOSE_UPS, SHAPES
 from edge.util.polygons import WHOLE_FRAME, Rectangle
@@ -43,6 +43,12 @@ class LineConfig(Section):
 
     def is_masked(self, masks: Sequence[Shape], region: Rectangle) -> bool:
         return is_line_masked(masks, region, self.points, self.anchor)
+
+
+class RouteConfig(Section):
+    locals()["from"] = option(Name(), REQUIRED, "The line that an object crosses first.")  # `from` is Python's own word
+    to: str = option(Name(), REQUIRED, "The line that it crosses later.")
+    distance: Optional[float] = option(length("0.1m"), None, "The way from one line to the other, which gives speeds.")
 
 
 class ClassLimitsConfig(Section):
@@ -173,10 +179,13 @@ class CameraConfig(Section):
     lines: Dict[str, LineConfig] = option(
         NamedSections(LineConfig, SHAPES), {}, "Lines whose crossings are counted, by name."
     )
+    routes: Dict[str, RouteConfig] = option(
+        NamedSections(RouteConfig, SHAPES), {}, "Ways from one line to another, by name."
+    )
 
     def same_capture(self, other: "CameraConfig") -> bool:
         """Tells whether a capture process that was started with these settings can go on under `other`."""
-        names = [name for name, declared in self.options().items() if declared.restarts_capture]
+        names = [name for name, declared in self.declarations().items() if declared.restarts_capture]
         return all(getattr(self, name) == getattr(other, name) for name in names)
 
     def source_with_login(self) -> Source:

@@ -7,9 +7,13 @@ from typing import Dict, Optional
 from urllib.parse import urlsplit
 
 from edge.config.locations import InputFile, Url
+from edge.config.options.clips import ClipsConfig
+from edge.config.options.event_types import EventTypes, events_option
+from edge.config.options.notify import NotifyConfig
 from edge.config.parsing import all_known
 from edge.config.scalars import Flag, Number, Secret, Text, size
 from edge.config.sections import REQUIRED, Conflicts, Section, option, section
+from edge.core.events import EVENT_TYPES, FRAME_EVENT_TYPES
 
 _CA_FILE = "A PEM file with the authority that signed its certificate. Default: the system's."
 _BASE64_KEY_PREFIX = "whsec_"
@@ -35,6 +39,7 @@ class JsonlConfig(Section):
     frames: bool = option(Flag(), False, "Write a record for every detected frame, besides the events.")
     max_size: float = option(size("1kB"), 50e6, "At this size the file becomes <path>.1 and a new one starts.")
     keep: int = option(Number(1, 1000, whole=True), 1, "How many of those older files to keep.")
+    events: EventTypes = events_option(EVENT_TYPES, None, "The types of event to write. Default: all.")
 
 
 class MqttConfig(Section):
@@ -46,6 +51,8 @@ class MqttConfig(Section):
         Text(_TOPIC, "topic without #, + or a leading $"), "edge", "Every topic starts with <topic>/<device.name>."
     )
     home_assistant: bool = option(Flag(), False, "Announce entities to Home Assistant.")
+    commands: bool = option(Flag(), False, "Let whoever may publish on the broker switch alerts on and off.")
+    events: EventTypes = events_option(EVENT_TYPES, None, "The types of event on the `events` topic. Default: all.")
 
     def conflicts(self) -> Conflicts:
         yield from _needs_tls(self.url, self.ca_file, "mqtts")
@@ -63,6 +70,7 @@ class WebhookConfig(Section):
     url: str = option(Url("https", "http", with_path=True), REQUIRED, "Where events are posted.")
     secret: Optional[str] = option(Secret(), None, "Signs each request: whsec_ and a key in base64, or any text.")
     ca_file: Optional[Path] = option(InputFile(), None, _CA_FILE)
+    events: EventTypes = events_option(EVENT_TYPES, None, "The types of event to post. Default: all.")
 
     def conflicts(self) -> Conflicts:
         yield from _needs_tls(self.url, self.ca_file, "https")
@@ -78,6 +86,7 @@ class WebhookConfig(Section):
 class SnapshotsConfig(Section):
     path: str = option(Text(summary="path"), "snapshots", "A folder. Starts at paths.state.")
     max_size: float = option(size("1kB"), 200e6, "The most that the pictures may take. The oldest go first.")
+    events: EventTypes = events_option(FRAME_EVENT_TYPES, None, "The types of event that get a picture. Default: all.")
 
     def folder(self, state: Path) -> Path:
         return state / os.path.expanduser(self.path)
@@ -91,10 +100,12 @@ class OutputsConfig(Section):
     jsonl: Optional[JsonlConfig] = section(JsonlConfig, "A file with a JSON record a line.", off=True)
     mqtt: Optional[MqttConfig] = section(MqttConfig, "An MQTT broker.", off=True)
     webhook: Optional[WebhookConfig] = section(WebhookConfig, "An HTTP receiver.", off=True)
+    notify: Optional[NotifyConfig] = section(NotifyConfig, "Messages to a phone, a chat or a mailbox.", off=True)
     snapshots: Optional[SnapshotsConfig] = section(SnapshotsConfig, "Pictures of events.", off=True)
+    clips: Optional[ClipsConfig] = section(ClipsConfig, "Videos of the moments around events.", off=True)
     store: StoreConfig = section(StoreConfig, "Holds events and counts, in paths.state. It is always on.")
 
     def turned_on(self) -> Dict[str, Section]:
         """Returns, by name, the sections that are off by default and have been turned on."""
-        optional = [name for name, declared in self.options().items() if declared.default is None]
+        optional = [name for name, declared in self.declarations().items() if declared.default is None]
         return {name: getattr(self, name) for name in optional if getattr(self, name)}

@@ -1,0 +1,8 @@
+"""`edge events`."""
+
+import click
+
+
+@click.command()
+def events() -> None:
+    """Print stored events."""

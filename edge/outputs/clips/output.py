@@ -1,0 +1,12 @@
+"""The `clips` output."""
+
+from typing import List
+
+from edge.config.options import Config
+from edge.outputs.base import Output, OutputInstance
+
+
+class ClipOutput(Output):
+    @classmethod
+    def instances(cls, name: str, config: Config) -> List[OutputInstance]:
+        return []

@@ -1,0 +1,12 @@
+"""Runs a plug-in."""
+
+from typing import List
+
+from edge.config.options import Config
+from edge.outputs.base import Output, OutputInstance
+
+
+class PluginOutput(Output):
+    @classmethod
+    def instances(cls, name: str, config: Config) -> List[OutputInstance]:
+        return []
