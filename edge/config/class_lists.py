@@ -26,17 +26,25 @@ def camera_class_lists(config: Config) -> Iterator[Tuple[str, Classes]]:
             yield f"cameras.{name}.lines.{line_name}.classes", line.classes
 
 
+def alert_class_lists(config: Config) -> Iterator[Tuple[str, Classes]]:
+    for name, alert in config.alerts.items():
+        yield f"alerts.{name}.classes", alert.classes
+
+
 def class_lists(config: Config) -> Iterator[Tuple[str, Sequence[str]]]:
     """Yields the key and the classes of each option that names some, except for `detection.merge`."""
-    for key, names in (("detection.classes", config.detection.classes), *camera_class_lists(config)):
+    lists = [("detection.classes", config.detection.classes), *camera_class_lists(config), *alert_class_lists(config)]
+    for key, names in lists:
         if names:
             yield key, names
 
 
 def class_options_are_known(config: Config) -> bool:
     """Tells whether no option about classes depends on a variable that a portable check has left unread."""
-    camera_options = [(camera.classes, camera.limits, camera.zones, camera.lines) for camera in config.cameras.values()]
-    return _is_fully_known((config.detection, *camera_options))
+    camera_options = [
+        (camera.classes, camera.limits, camera.zones, camera.lines, camera.routes) for camera in config.cameras.values()
+    ]
+    return _is_fully_known((config.detection, config.alerts, *camera_options))
 
 
 def _is_fully_known(value: Any) -> bool:

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any, Dict, List, Optional, Sequence, Tuple
 
 from edge.config import tree
+from edge.config.alert_checks import alert_problems, alert_warnings
 from edge.config.class_lists import class_options_are_known, class_warnings
 from edge.config.drop_ins import drop_ins
 from edge.config.options import Config, DetectionConfig, ModelConfig, PathsConfig
@@ -52,6 +53,8 @@ def load(
     context = ParseContext(portable, check_files, last_good)
     merged = merged_layers(file, overrides, context.problems, contents)
     config = context.read(SectionOf(Config), merged, "") or Config()
+    if all_known(config):
+        context.problems += alert_problems(config)
     if need_camera and all_known(config) and not config.cameras and not context.problems:
         context.problems.append(_no_camera_problem(file, merged.place))
     if context.problems:
@@ -59,6 +62,7 @@ def load(
     if need_camera:
         if class_options_are_known(config):
             context.warnings += class_warnings(config)
+            context.warnings += alert_warnings(config)
         for warning in context.warnings:
             log.warning("%s", warning)
     return config if portable else _with_defaults(config, file)

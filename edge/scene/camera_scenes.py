@@ -2,7 +2,7 @@
 
 import itertools
 import math
-from typing import Callable, Dict, NamedTuple
+from typing import Callable, Dict, NamedTuple, Set
 
 from edge.core.frame import Frame, FrameResult, Looks
 from edge.scene.geometry import FrameSize
@@ -50,7 +50,10 @@ class CameraScenes:
                 same_objects = scene.rules.tracks_same_objects_as(old_rules) and scene.rules.labels == old_rules.labels
                 self._looks[camera].note_change(same_objects and not new_model)
             if new_model:
-                scene.note_jump()
+                scene.note_new_model()
+
+    def cameras_with_alerts(self) -> Set[str]:
+        return {camera for camera, rules in self._plan.cameras.items() if rules.alerts}
 
     def needs_detection(self, frame: Frame) -> bool:
         """Asks the camera's motion gate whether this frame must go through the model."""
@@ -68,10 +71,11 @@ class CameraScenes:
             self._add_camera(frame.camera)
         return self._looks[frame.camera].plan(frame, input_size, allowed)
 
-    def track(self, result: FrameResult, with_pictures: bool) -> FrameResult:
+    def track(self, result: FrameResult, with_pictures: bool, alert_pictures: bool = False) -> FrameResult:
         """Returns the result with only the boxes that the camera reports, their track numbers, and the events.
 
-        The frame's looks must have come from `plan_looks`.
+        The frame's looks must have come from `plan_looks`. `with_pictures` says that these events need pictures, and
+        `alert_pictures` that alerts do.
         """
         frame = result.frame
         scene = self._scenes[frame.camera]
@@ -83,7 +87,8 @@ class CameraScenes:
             scene.note_jump()
             looks.note_gap()
         self._advance_to(frame)
-        return looks.see(result, with_pictures)
+        for_alerts = alert_pictures and any(rule.condition.may_follow_loss for rule in scene.rules.alerts.values())
+        return looks.see(result, with_pictures, for_alerts)
 
     def _add_camera(self, camera: str) -> None:
         rules = self._plan.cameras.get(camera, self._plan.default_rules)

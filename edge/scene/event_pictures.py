@@ -41,9 +41,12 @@ class EventPictures:
         self._last_copied_at = -math.inf
         self._open_frame: Optional[Picture] = None  # the camera's own buffer, valid until `close_frame`
         self._open_frame_copy: Optional[Picture] = None
+        self._for_all_events = True
 
-    def open_frame(self, picture: Picture) -> None:
+    def open_frame(self, picture: Picture, for_all_events: bool = True) -> None:
+        """Opens a frame. Unless it is `for_all_events`, it is copied only to be kept, and `current` gives none."""
         self._open_frame = picture
+        self._for_all_events = for_all_events
 
     def close_frame(self) -> None:
         self._open_frame = None
@@ -51,7 +54,7 @@ class EventPictures:
 
     def current(self, track: Track) -> Optional[EventPicture]:
         """Returns the open frame, with the track's box if it has one there. Returns None if no frame is open."""
-        if self._open_frame is None:
+        if self._open_frame is None or not self._for_all_events:
             return None
         return self._from_open_frame(track)
 

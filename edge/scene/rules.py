@@ -14,6 +14,7 @@ from edge.inference.backend import Selection
 from edge.inference.model_classes import ModelClasses
 from edge.inference.selection import labels_for_layout, selection_of
 from edge.models.layout import ModelLayout
+from edge.scene.alert_rules import AlertRule, alert_rules
 from edge.scene.label_kinds import LabelKinds, kinds_of
 from edge.util.polygons import Rectangle
 
@@ -56,6 +57,8 @@ class SceneRules(NamedTuple):
     close_ups: int = 0  # the most extra looks at a frame, as configured. They are taken only with `tracking`
     groups: Mapping[str, FrozenSet[str]] = {}  # each merged label, with the model's own labels that it replaces
     kinds: LabelKinds = LabelKinds()
+    alerts: Mapping[str, AlertRule] = {}
+    framing: int = 0  # with alerts, a hash of the options whose edit makes the camera show something else
 
     @property
     def lowest_min_score(self) -> float:
@@ -97,15 +100,19 @@ def make_plan(config: Config, model_labels: Tuple[str, ...], located: bool) -> D
     limits = {classes.labels[number]: ClassLimits(selection.min_score) for number in selection.classes}
     groups = classes.groups
     defaults = SceneRules(classes.labels, limits, selection.limit, groups=groups, kinds=kinds_of(limits, groups))
-    has_outputs = bool(config.outputs.turned_on())
+    has_listeners = bool(config.outputs.turned_on() or config.plugins)
 
     cameras = {}
     for name, camera in config.cameras.items():
         key = f"cameras.{name}"
         if not located:
             _refuse_figures(key, camera)
-        tracking = located and _wants_tracking(camera, has_outputs)
+        has_alerts = any(alert.watches(name) for alert in config.alerts.values())
+        tracking = located and _wants_tracking(camera, has_listeners or has_alerts)
         cameras[name] = _camera_rules(key, camera, classes, defaults, tracking)
+        if has_alerts:
+            framing = hash((camera.source, camera.width, camera.height, camera.rotate))
+            cameras[name] = cameras[name]._replace(alerts=alert_rules(config, name, classes, located), framing=framing)
         if config.model.preprocess.resize == "crop":  # the model would see only the middle of a close-up
             cameras[name] = cameras[name]._replace(close_ups=0)
     return DetectionPlan(_selection_for(cameras, defaults, selection), cameras, defaults)
@@ -129,10 +136,10 @@ def _selection_for(cameras: Mapping[str, SceneRules], defaults: SceneRules, sele
     return selection
 
 
-def _wants_tracking(camera: CameraConfig, has_outputs: bool) -> bool:
+def _wants_tracking(camera: CameraConfig, has_listeners: bool) -> bool:
     if camera.tracking is not None:
         return camera.tracking
-    return has_outputs or bool(camera.zones or camera.lines)
+    return has_listeners or bool(camera.zones or camera.lines or camera.routes)
 
 
 def _lowest_useful_score(rules: SceneRules) -> float:

@@ -17,7 +17,7 @@ from edge.scene.tracker import Tracker
 from edge.scene.trajectory import touches_edge
 
 _LONGEST_STEP = 2.5  # seconds between frames, beyond which a moving object cannot be followed
-_SETTLING_SECONDS = 0.5
+SETTLING_SECONDS = 0.5
 
 
 class _Phase(enum.Enum):
@@ -49,6 +49,8 @@ class Scene:
     def __init__(self, camera: str, rules: SceneRules, track_numbers: Iterator[int]) -> None:
         self.rules = rules
         self.blind = False  # whether the last detected frame was featureless, as under a cover
+        self.gaps = 0  # how often a frame has not followed from the one before
+        self.model_changes = 0
 
         self._camera = camera
         self._detection_filter = DetectionFilter(rules)
@@ -63,6 +65,7 @@ class Scene:
         self._applied_rules: Optional[SceneRules] = None  # lags behind `rules` until the next frame
         self._view = FieldOfView.of((1, 1), None)  # of the last frame
         self._tracked_until = -math.inf  # the time up to which the tracks are current
+        self._detection_wanted_at = math.inf
 
     @property
     def occupancy(self) -> Optional[Occupancy]:
@@ -77,6 +80,14 @@ class Scene:
         return self._tracker.tracks
 
     @property
+    def view(self) -> FieldOfView:
+        """Returns the size and the region of the last frame that was tracked."""
+        return self._view
+
+    def occupants(self, zone: str) -> Sequence[Track]:
+        return self._event_builder.occupants(zone)
+
+    @property
     def uncounted_crossings(self) -> Mapping[str, Mapping[str, int]]:
         """Returns, by line and label, how many objects have crossed a line without being of its classes."""
         return self._event_builder.uncounted_crossings
@@ -87,6 +98,15 @@ class Scene:
             self.rules = rules
             self._detection_filter = DetectionFilter(rules)
             self._motion_gate = MotionGate(rules.ignore, rules.region)
+            self._detection_wanted_at = math.inf
+
+    def ask_for_detection(self, stream_time: float) -> None:
+        """Has the frames from this time on detected even if nothing moves. It replaces the last such request."""
+        self._detection_wanted_at = stream_time
+
+    def note_new_model(self) -> None:
+        self.model_changes += 1
+        self.note_jump()
 
     def note_jump(self) -> None:
         """Notes that the next frame will not follow from the last, as when a recording loops or the model changes."""
@@ -111,6 +131,7 @@ class Scene:
             not self._phase.knows_occupancy
             or self._tracker.needs_detection()
             or self._event_builder.has_pending_events()
+            or now >= self._detection_wanted_at
         )
         if self._motion_gate.admits(frame.picture, now, force=tracking_needs_it):
             self._skipped_frames.end_run()
@@ -118,10 +139,11 @@ class Scene:
         self._skipped_frames.add(now)
         return False
 
-    def see(self, result: FrameResult, with_pictures: bool = False) -> FrameResult:
+    def see(self, result: FrameResult, with_pictures: bool = False, for_alerts: bool = False) -> FrameResult:
         """Returns the result with only the detections that the camera reports, their track numbers, and the events.
 
-        `with_pictures` gives each event a picture.
+        `with_pictures` gives each event a picture. `for_alerts` does so only where an alert may need one that the frame
+        cannot give: when a line or zone counts an object that has gone out of sight.
         """
         frame = result.frame
         size = frame.picture.width, frame.picture.height
@@ -138,12 +160,12 @@ class Scene:
             self._skipped_frames.clear()
             return result if reported is result.detections else result._replace(detections=reported)
 
-        if with_pictures:
-            self._event_pictures.open_frame(frame.picture)
+        if with_pictures or for_alerts:
+            self._event_pictures.open_frame(frame.picture, for_all_events=with_pictures)
         elapsed = self._advance_to(frame.stream_time, size)
         events = self._apply_new_rules(frame, size)
         tracks = self._tracker.update(frame, detections, self.rules.kinds, elapsed, result.overlooked)
-        events += self._report_visible_tracks(frame, with_pictures)
+        events += self._report_visible_tracks(frame, with_pictures, for_alerts)
         lost = self._tracker.lost_tracks(frame.stream_time, self._view.region)
         events += self._end_tracks(lost, frame)
         self._event_pictures.close_frame()
@@ -169,8 +191,9 @@ class Scene:
             self._event_builder.restart(self._view)
             self._tracker.hold_in_place(scale_x=size[0] / old_size[0], scale_y=size[1] / old_size[1])
         if after_gap:
+            self.gaps += 1
             self._event_builder.set_reason(self._tracker.tracks, Reason.UNWATCHED)
-            self._settling = _SettlingPeriod(Reason.UNWATCHED, until=now + _SETTLING_SECONDS)
+            self._settling = _SettlingPeriod(Reason.UNWATCHED, until=now + SETTLING_SECONDS)
             self._phase = _Phase.TRACKING if self._phase.knows_occupancy else _Phase.ACQUIRING
         return elapsed
 
@@ -183,7 +206,7 @@ class Scene:
         self._applied_rules = new
         events = []
         if old and not new.tracks_same_objects_as(old):
-            self._settling = _SettlingPeriod(Reason.EDITED, until=frame.stream_time + _SETTLING_SECONDS)
+            self._settling = _SettlingPeriod(Reason.EDITED, until=frame.stream_time + SETTLING_SECONDS)
             if not old.tracking:
                 self._phase = _Phase.ACQUIRING
             split = new.labels_split_since(old)
@@ -212,7 +235,7 @@ class Scene:
             return False
         return self._detection_filter.allows(track.label, track.detection.box, track.best_score, size)
 
-    def _report_visible_tracks(self, frame: Frame, with_pictures: bool) -> List[Event]:
+    def _report_visible_tracks(self, frame: Frame, with_pictures: bool, for_alerts: bool) -> List[Event]:
         """Returns the events of the tracks that have a detection in this frame, and keeps the frame for later ones."""
         now = frame.stream_time
         visible = self._tracker.visible_tracks()
@@ -222,7 +245,7 @@ class Scene:
         if with_pictures:
             self._event_pictures.keep_best([track for track in visible if track.confirmed], now)
         events = self._complete(self._event_builder.update(visible, self.rules.kinds, now), frame)
-        if with_pictures:
+        if with_pictures or for_alerts:
             self._event_pictures.keep_last(self._event_builder.may_count_when_lost(visible), now)
         return events
 

@@ -18,6 +18,7 @@ from edge.health import systemd
 from edge.health.statistics import RunStatistics
 from edge.outputs.dispatcher import Dispatcher
 from edge.scene.camera_scenes import CameraScenes
+from edge.service.alert_memory import AlertMemoryFile
 from edge.service.camera_watch import CameraWatch
 from edge.service.command_socket import CommandSocket
 from edge.service.config_files import ConfigFiles, ConfigVersion
@@ -27,6 +28,7 @@ from edge.service.reconcile import Reconciler
 from edge.service.stages import FrameStages, Observer
 from edge.service.status_builder import StatusBuilder
 from edge.service.switches import AlertSwitches
+from edge.store.ledger import STORE
 from edge.util.identity import is_jetson
 from edge.util.memory import HeapTrimmer
 from edge.web.live_frames import LiveFrames
@@ -41,6 +43,7 @@ log = logging.getLogger(__name__)
 _TICK = 0.5  # seconds between looks at the configuration's files. The status is updated at every second tick
 _STOP_WITHIN = 3.5  # seconds
 _LAST_PICTURE_WITHIN = 1.0  # further seconds that a stop waits for an annotated picture to be saved
+_ALERT_MEMORY_WITHIN = 1.0  # and for the alerts' memory
 _NO_DESTINATIONS = "no records are written; to see them: --set outputs.jsonl.path=- --set outputs.jsonl.frames=true"
 
 
@@ -95,9 +98,10 @@ class Daemon:
         self._annotated_pictures = _open_annotated_pictures(annotate) if annotate else None
         if self._annotated_pictures:
             observers.append(self._annotated_pictures.offer)
-        stages = FrameStages(scenes, self._dispatcher, observers)
+        self._alert_memory = AlertMemoryFile(config.paths.state, self._events_are_stored)
+        self._stages = FrameStages(scenes, self._dispatcher, observers, self._switches.is_on, self._alert_memory.found)
         self._detection = DetectionLoop(
-            self.cameras, scenes, watch, stages, self.statistics, self._duty, on_exit=self._wake_up.wake
+            self.cameras, scenes, watch, self._stages, self.statistics, self._duty, on_exit=self._wake_up.wake
         )
 
         # An edit's way: from the files, through the reconciler, to those parts.
@@ -128,6 +132,9 @@ class Daemon:
     def _duty(self) -> float:
         return self._governor.duty
 
+    def _events_are_stored(self) -> bool:
+        return self._dispatcher.status()[STORE]["waiting"] == 0
+
     def _model_summary(self) -> Optional[ModelSummary]:
         setup = self._detection.setup
         if setup is None:
@@ -139,6 +146,8 @@ class Daemon:
         outputs = self._dispatcher.status()
         if self._annotated_pictures:
             outputs[self._annotated_pictures.name] = self._annotated_pictures.status()
+        if self._alert_memory.is_in_use:
+            outputs[self._alert_memory.name] = self._alert_memory.status()
         return outputs
 
     def stop(self) -> None:
@@ -186,6 +195,8 @@ class Daemon:
                 self._apply_edits()
             self._reconcile()
             self._switches.apply_commands(self._reconciler.config.alerts, self._dispatcher.publish)
+            if self._reconciler.config.alerts:
+                self._alert_memory.save_if_due(self._stages.alert_memory)
             if is_tick:
                 heap_trimmer.trim_if_due()
                 ticks += 1
@@ -239,7 +250,8 @@ class Daemon:
         if loading:
             ended.append(loading.join(deadline - time.monotonic()))
         ended.append(self._http.join(deadline - time.monotonic()))
-        ended.append(self._dispatcher.close())  # last, so that the final frames' events are stored
+        ended.append(self._dispatcher.close())  # only now, so that the final frames' events are stored
+        ended.append(self._alert_memory.close(self._stages.alert_memory, _ALERT_MEMORY_WITHIN))
         self.has_stuck_threads = not all(ended)
 
         for line in self.statistics.summary(self.cameras.feeds):

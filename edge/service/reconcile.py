@@ -25,7 +25,7 @@ import logging
 import time
 from contextlib import suppress
 from functools import partial
-from typing import Callable, List, Optional
+from typing import Callable, Dict, List, Optional, Tuple
 
 from edge.capture.cameras import Cameras
 from edge.capture.frame_sizes import FrameSizes
@@ -323,7 +323,13 @@ def _same_detector(one: Config, other: Config) -> bool:
         one.model == other.model
         and one.detection == other.detection
         and dict(camera_class_lists(one)) == dict(camera_class_lists(other))
+        and _alert_demands(one) == _alert_demands(other)
     )
+
+
+def _alert_demands(config: Config) -> Dict[str, Tuple[object, ...]]:
+    """Returns the options of each alert that a model may be unable to serve."""
+    return {name: (alert.camera, alert.place, alert.classes) for name, alert in config.alerts.items()}
 
 
 def _warn_of_unfilled_batches(backend: Backend, cameras: int) -> None:

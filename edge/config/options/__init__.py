@@ -7,7 +7,7 @@ from typing import Any, Dict, Optional, Tuple, Union
 
 from edge.config.lists import ListOf
 from edge.config.locations import Folder, Listen
-from edge.config.options.alerts import AlertConfig
+from edge.config.options.alerts import AlertConfig, NamedAlerts
 from edge.config.options.cameras import CameraConfig
 from edge.config.options.detection import DetectionConfig
 from edge.config.options.model import ModelConfig
@@ -17,7 +17,7 @@ from edge.config.parsing import all_known
 from edge.config.scalars import Choice, Flag, Name, Number, Scalar, Secret, Text
 from edge.config.sections import Conflicts, NamedSections, Section, option, section
 from edge.core.errors import UserError, suggest
-from edge.core.limits import ALERTS, CAMERAS, PLUGINS
+from edge.core.limits import CAMERAS, PLUGINS
 from edge.util.masking import mask
 
 
@@ -127,6 +127,7 @@ class CheckName(Scalar):
         "restarts",
         "outputs",
         *(f"outputs.{name}" for name in OutputsConfig.declarations()),
+        "outputs.alert_memory",
         "outputs.pictures",
         "outputs.plugins",
     )
@@ -156,7 +157,7 @@ class Config(Section):
     cameras: Dict[str, CameraConfig] = option(NamedSections(CameraConfig, CAMERAS), {}, "The cameras, by name.")
     model: ModelConfig = section(ModelConfig, "The model, and how it runs.")
     detection: DetectionConfig = section(DetectionConfig, "Which boxes are reported.")
-    alerts: Dict[str, AlertConfig] = option(NamedSections(AlertConfig, ALERTS), {}, "What to be told of, by name.")
+    alerts: Dict[str, AlertConfig] = option(NamedAlerts(), {}, "What to be told of, by name.")
     board: BoardConfig = section(
         BoardConfig, "The Jetson itself. A change here takes a restart, except under `thermal`."
     )

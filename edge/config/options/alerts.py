@@ -1,11 +1,104 @@
 """The options of an alert."""
 
-from typing import Optional
+from typing import Any, Dict, NamedTuple, Optional, Tuple
 
-from edge.config.scalars import Name, duration
-from edge.config.sections import Section, option
+from edge.config.class_names import CLASSES, Classes
+from edge.config.options.detection import LARGEST_TOP_K
+from edge.config.parsing import ParseContext
+from edge.config.scalars import Choice, Number, Text, duration
+from edge.config.schedule import DAYS, HOURS, DailyPeriod, DayRange
+from edge.config.sections import Conflicts, NamedSections, Section, option
+from edge.config.tree import Node, Problem, WrittenName, join_keys
+from edge.core.limits import ALERTS
+
+ZONE = "zone"
+LINE = "line"
+ROUTE = "route"
+
+
+class AlertPlace(NamedTuple):
+    """The zone, line or route that an alert watches."""
+
+    kind: str  # ZONE, LINE or ROUTE, which is also the name of its option and of its field in a record
+    name: str
+
+
+class _NameOfOther(Text):
+    """The name of a camera, zone, line or route. It is looked up once the whole configuration has been read."""
+
+    def __init__(self) -> None:
+        super().__init__(summary="name")
+
+    def read(self, node: Node, key: str, context: ParseContext) -> str:
+        return WrittenName.at(node.place, super().read(node, key, context))
+
+    def show(self, value: str) -> str:
+        return str(value)
 
 
 class AlertConfig(Section):
-    camera: Optional[str] = option(Name(), None, "The camera to watch. Default: every camera.")
+    camera: Optional[str] = option(_NameOfOther(), None, "The camera to watch. Default: every camera.")
+    zone: Optional[str] = option(
+        _NameOfOther(), None, "The zone that an object must be in. With no zone, line or route: anywhere in view."
+    )
+    line: Optional[str] = option(_NameOfOther(), None, "The line that an object must cross.")
+    direction: Optional[str] = option(Choice("in", "out"), None, "The way that it must cross the line. Default: both.")
+    route: Optional[str] = option(_NameOfOther(), None, "The route that an object must complete.")
+    classes: Classes = option(
+        CLASSES, None, "The classes to alert on. Default: all that the camera reports and the place counts."
+    )
+    min_score: Optional[float] = option(
+        Number(0, 1), None, "An object counts from the frame in which it first scores this much."
+    )
+    stays: Optional[float] = option(
+        duration("100ms"), None, "Alert only once the object has been there so long, or with at_least, that many have."
+    )
+    at_least: Optional[int] = option(
+        Number(1, LARGEST_TOP_K, whole=True),
+        None,
+        "Alert once when this many objects are there at the same time, and not for each object.",
+    )
+    hours: Optional[Tuple[DailyPeriod, ...]] = option(HOURS, None, "When to alert, in local time. Default: always.")
+    days: Optional[Tuple[DayRange, ...]] = option(
+        DAYS, None, "The days to alert on. Hours that cross midnight go by the day of their start. Default: all."
+    )
     cooldown: float = option(duration("0s"), 60.0, "No further alert of this name and camera for so long.")
+
+    @property
+    def place(self) -> Optional[AlertPlace]:
+        """The zone, line or route, or None for anywhere in view."""
+        for kind in (ZONE, LINE, ROUTE):
+            if getattr(self, kind) is not None:
+                return AlertPlace(kind, getattr(self, kind))
+        return None
+
+    def watches(self, camera: str) -> bool:
+        return self.camera in (None, camera)
+
+    def conflicts(self) -> Conflicts:
+        places = [kind for kind in (ZONE, LINE, ROUTE) if getattr(self, kind) is not None]
+        if len(places) > 1:
+            yield places[1], f"an alert watches one place, and this has a {places[0]} too; make two alerts of it"
+        elif places and places[0] != ZONE:
+            for name in ("stays", "at_least"):
+                if getattr(self, name) is not None:
+                    yield name, f"objects only pass a {places[0]}, and are never in it; use a zone, or remove this"
+        if self.direction is not None and self.line is None:
+            yield "direction", "only a line has a direction; add `line`, or remove this"
+        if self.min_score == 1:
+            yield "min_score", "models are never quite sure, so this alert would not fire; try 0.6"
+
+
+class NamedAlerts(NamedSections):
+    """The alerts. Each name remembers where it was written, and an empty alert is a fault."""
+
+    def __init__(self) -> None:
+        super().__init__(AlertConfig, ALERTS)
+
+    def read(self, node: Node, key: str, context: ParseContext) -> Dict[str, Any]:
+        alerts = super().read(node, key, context)
+        for name, entry in node.value.items():
+            if entry.value is not None and name not in alerts and ":" not in name:
+                message = "this alert is empty; indent what it is to watch below it, as in `classes: [person]`"
+                context.problems.append(Problem(entry.place, join_keys(key, name), message))
+        return {WrittenName.at(node.value[name].place, name): alert for name, alert in alerts.items()}

@@ -41,14 +41,14 @@ class CameraLooks:
             return self._whole_only
         return Looks(self._whole_only.whole, self._planner.plan(frame, self._scene.tracks, allowed))
 
-    def see(self, result: FrameResult, with_pictures: bool) -> FrameResult:
+    def see(self, result: FrameResult, with_pictures: bool, for_alerts: bool = False) -> FrameResult:
         """Merges the result's looks, and has the scene track it."""
         planner = self._planner
         # The camera's picture may have changed its size while this frame was in flight.
         if planner is None or result.frame.picture.pixels.shape != self._pixels_shape:
-            return self._scene.see(result, with_pictures)
+            return self._scene.see(result, with_pictures, for_alerts)
         was_blind = self._scene.blind
-        tracked = self._scene.see(planner.merge(result, self._scene.tracks), with_pictures)
+        tracked = self._scene.see(planner.merge(result, self._scene.tracks), with_pictures, for_alerts)
         if was_blind and not self._scene.blind:
             self.note_gap()
         planner.learn(tracked, result.detections, self._scene.tracks)

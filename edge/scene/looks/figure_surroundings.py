@@ -22,6 +22,7 @@ class FigureSurroundings:
     def __init__(self, rules: SceneRules, size: FrameSize, scales: LookScales) -> None:
         self._lines = [(in_pixels(line.points, size), line.labels) for line in rules.lines.values()]
         self._zones = [(in_pixels(zone.points, size), zone.labels) for zone in rules.zones.values()]
+        self._alerts_watch_all = any(rule.condition.place is None for rule in rules.alerts.values())
         self._side = scales.far_below
         self._labels: Dict[Place, FrozenSet[str]] = {}
         self._sightings = 0.0
@@ -34,6 +35,8 @@ class FigureSurroundings:
 
         Most streets have far objects somewhere, which would otherwise keep the engine busy for no count's sake.
         """
+        if self._alerts_watch_all:
+            return True
         return self._sightings < 1 or self._far_sightings >= _FAR_SHARE * self._sightings
 
     def note_tracks(self, tracks: Sequence[Track], now: float) -> None:

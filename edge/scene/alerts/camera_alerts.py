@@ -1,0 +1,192 @@
+"""One camera's alerts, through starts, edits and gaps."""
+
+from functools import partial
+from typing import Dict, List, Mapping, NamedTuple, Optional, Sequence, Set, Tuple
+
+from edge.core.frame import Frame, FrameResult
+from edge.scene.alert_rules import AlertRule
+from edge.scene.alerts.baseline import Baseline
+from edge.scene.alerts.episodes import Episode
+from edge.scene.alerts.followed_object import FollowedObject, Presence
+from edge.scene.alerts.followed_objects import FollowedObjects
+from edge.scene.alerts.gate import AlertGate
+from edge.scene.alerts.memory import CameraMemory, Moment, RememberedObject
+from edge.scene.alerts.places import Occupant, update_stays
+from edge.scene.alerts.stays import Outcome
+from edge.scene.alerts.triggers import CountTrigger, Firing, FrameFacts, Trigger, make_trigger
+from edge.scene.geometry import FrameSize
+from edge.scene.rules import SceneRules
+from edge.scene.scene import Scene
+
+# After a gap of so many seconds, a person in the same place is somebody else, and a queue is another queue. People
+# stop at the same spots, such as a doormat or a light switch, so the tracker cannot tell.
+_LONG_GAP = 600.0
+
+
+class _WatchedFrame(NamedTuple):
+    """The last frame that was not blind."""
+
+    stream_time: float
+    arrived_at: float
+    size: FrameSize
+    gaps: int  # that the scene had had until then
+
+
+class CameraAlerts:
+    """`earlier` is what was remembered of this camera before, as by the last run."""
+
+    def __init__(self, scene: Scene, gate: AlertGate, earlier: Optional[CameraMemory]) -> None:
+        self.scene = scene
+        self._gate = gate
+        self._earlier = earlier  # until the first frame that is not blind
+        self._objects = FollowedObjects()
+        self._baseline = Baseline()
+        self._triggers: Dict[str, Trigger] = {}
+        self._watched_seconds = 0.0
+        self._last_watched: Optional[_WatchedFrame] = None
+
+        self._noted_rules: Optional[SceneRules] = None  # as of the last frame
+        self._applied_alerts: Mapping[str, AlertRule] = {}  # as of the last frame that was not blind
+        self._zones: Set[Optional[str]] = set()  # in which those need stays. None stands for the whole view
+        self._model_changes = scene.model_changes
+        self._capture_pid = 0
+        self._awaits_reopening = False  # of the camera, after an edit of its framing
+
+    def update(self, result: FrameResult) -> List[Tuple[str, Firing]]:
+        """Takes in a frame that the scene has just tracked. Returns the alerts that fire, each with its name."""
+        frame = result.frame
+        scene = self.scene
+        now = frame.stream_time
+        self._note_start_or_edit(frame)
+        if scene.blind:
+            return []
+
+        redefined = self._apply_rules(frame.camera)
+        seconds = self._advance_to(frame)
+        self._baseline.note_tracks(scene.tracks, now)
+        self._objects.update(scene.tracks, scene.rules.kinds, scene.view.region, seconds, self._baseline.started_until)
+        occupants = {
+            zone: update_stays(zone, scene, self._objects, self._baseline, result.events, now) for zone in self._zones
+        }
+        for name in redefined:
+            self._pass_over(name, occupants)
+
+        facts = FrameFacts(
+            now, self._watched_seconds, result.events, self._objects, occupants, scene.rules.limits.keys()
+        )
+        firings = []
+        for name, trigger in self._triggers.items():
+            admit = partial(self._gate.admit, name, self._applied_alerts[name], frame)
+            firings += [(name, firing) for firing in trigger.fire(facts, admit)]
+        scene.ask_for_detection(min(trigger.due_at for trigger in self._triggers.values()))
+        return firings
+
+    def memory(self) -> Optional[CameraMemory]:
+        """Returns what a later run needs to know, or None if there is nothing."""
+        last = self._last_watched
+        if last is None:
+            return self._earlier
+        episodes = tuple(name for name, episode in self._episodes().items() if episode.has_fired)
+        present = [followed for followed in self._objects.all if followed.presence is not Presence.GONE]
+        objects = [followed.remembered(last.size, last.stream_time) for followed in present if followed.stays]
+        kept = tuple(filter(_is_worth_remembering, objects))
+        return CameraMemory(Moment(last.arrived_at), episodes, kept) if episodes or kept else None
+
+    # Starts and edits.
+
+    def _note_start_or_edit(self, frame: Frame) -> None:
+        rules = self.scene.rules
+        old_rules = self._noted_rules
+        if old_rules and rules is not old_rules:
+            self._baseline.note_edit(frame.stream_time)
+            if rules.framing != old_rules.framing:
+                self._awaits_reopening = True
+        is_reframed = self._awaits_reopening and frame.capture_pid != self._capture_pid
+        if is_reframed:
+            self._awaits_reopening = False
+        if old_rules is None or is_reframed or self.scene.model_changes != self._model_changes:
+            self._baseline.note_start(frame.stream_time)
+        self._noted_rules = rules
+        self._model_changes = self.scene.model_changes
+        self._capture_pid = frame.capture_pid
+
+    def _apply_rules(self, camera: str) -> List[str]:
+        """Switches to the scene's alerts, if those have changed. Returns the ones that are new or ask something new."""
+        old = self._applied_alerts
+        new = self.scene.rules.alerts
+        if new is old:
+            return []
+        self._applied_alerts = new
+        self._gate.note_rules(camera, new)
+        self._zones = {rule.condition.zone for rule in new.values() if not rule.condition.is_passage}
+        for followed in self._objects.all:
+            followed.keep_only(self._zones, new)
+
+        episodes = {
+            name: episode
+            for name, episode in self._episodes().items()
+            if name in new and new[name].condition.place == old[name].condition.place
+        }
+        self._triggers = {name: make_trigger(name, rule, episodes.get(name)) for name, rule in new.items()}
+        return [name for name, rule in new.items() if name not in old or rule.condition != old[name].condition]
+
+    def _pass_over(self, name: str, occupants: Mapping[Optional[str], Sequence[Occupant]]) -> None:
+        """Keeps a new or edited alert from taking the objects that are there already for arrivals."""
+        condition = self._applied_alerts[name].condition
+        if condition.is_passage or condition.is_lasting:
+            return
+        arriving = {occupant.stay for occupant in occupants[condition.zone] if occupant.entry}
+        for followed in self._objects.all:
+            stay = followed.stays.get(condition.zone)
+            if stay and stay not in arriving:
+                stay.outcomes.setdefault(name, Outcome.ARRIVAL_HANDLED)
+
+    def _episodes(self) -> Dict[str, Episode]:
+        counting = {name: trigger for name, trigger in self._triggers.items() if isinstance(trigger, CountTrigger)}
+        return {name: trigger.episode for name, trigger in counting.items() if trigger.episode}
+
+    def _set_episodes(self, episodes: Mapping[str, Episode]) -> None:
+        for name, rule in self._applied_alerts.items():
+            self._triggers[name] = make_trigger(name, rule, episodes.get(name))
+
+    # Gaps.
+
+    def _advance_to(self, frame: Frame) -> float:
+        """Accounts for what lay between the last watched frame and this one. Returns the seconds that were watched."""
+        last = self._last_watched
+        size = self.scene.view.size
+        self._last_watched = _WatchedFrame(frame.stream_time, frame.arrived_at, size, self.scene.gaps)
+        if last and last.gaps == self.scene.gaps:
+            self._watched_seconds += frame.stream_time - last.stream_time
+            return frame.stream_time - last.stream_time
+
+        self._baseline.note_gap(frame.stream_time)
+        if last:
+            for followed in self._objects.all:
+                followed.note_gap(scale_x=size[0] / last.size[0], scale_y=size[1] / last.size[1])
+            self._forget_after_gap(frame.stream_time - last.stream_time)
+        elif self._earlier:
+            self._restore(self._earlier, frame)
+            self._earlier = None
+        return 0.0
+
+    def _restore(self, earlier: CameraMemory, frame: Frame) -> None:
+        gap = self._gate.age_of(earlier.last_watched, frame)
+        last_watched = frame.stream_time - gap
+        for remembered in earlier.objects:
+            followed = FollowedObject.restored(remembered, self.scene.view.size, last_watched)
+            followed.keep_only(self._zones, self._applied_alerts)
+            self._objects.restore(followed)
+        self._set_episodes({name: Episode(last_watched, has_fired=True) for name in earlier.episodes})
+        self._forget_after_gap(gap)
+
+    def _forget_after_gap(self, seconds: float) -> None:
+        if seconds < _LONG_GAP:
+            return
+        people = self.scene.rules.kinds.people
+        self._objects.forget(followed for followed in self._objects.all if not followed.outlasts_long_gap(people))
+        self._set_episodes({})
+
+
+def _is_worth_remembering(remembered: RememberedObject) -> bool:
+    return remembered.rested is not None or any(stay.alerted for stay in remembered.stays)

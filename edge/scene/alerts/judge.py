@@ -1,0 +1,92 @@
+"""Adds the alerts of all cameras to their frames' results."""
+
+import math
+from typing import AbstractSet, Callable, Dict, Optional
+
+from edge.core.events import ALERT, Event, EventPicture
+from edge.core.frame import Frame, FrameResult
+from edge.core.picture import Picture
+from edge.scene.alerts.camera_alerts import CameraAlerts
+from edge.scene.alerts.gate import AlertGate
+from edge.scene.alerts.memory import AlertMemory
+from edge.scene.alerts.triggers import Firing
+from edge.scene.camera_scenes import CameraScenes
+
+_MEMORY_INTERVAL = 0.5  # seconds between updates of `memory` while no alert fires
+
+
+class AlertJudge:
+    """`is_on` gives an alert's switch, and `clock_is_synced` whether a frame's `time` is right.
+
+    `memory` is that of the last run at first. Any thread may read it.
+    """
+
+    def __init__(
+        self,
+        scenes: CameraScenes,
+        is_on: Callable[[str], bool],
+        clock_is_synced: Callable[[], bool],
+        memory: AlertMemory,
+    ) -> None:
+        self.memory = memory
+        self._scenes = scenes
+        self._gate = AlertGate(is_on, clock_is_synced, memory.cooldowns)
+        self._cameras: Dict[str, CameraAlerts] = {}
+        self._earlier = dict(memory.cameras)  # of the cameras that have not had a frame yet
+        self._memory_due_at = -math.inf
+
+    def judge(self, result: FrameResult, with_pictures: bool) -> FrameResult:
+        """Returns a tracked result with its alerts after its other events. `with_pictures` gives each a picture."""
+        frame = result.frame
+        scene = self._scenes[frame.camera]
+        if not scene.rules.alerts:
+            self._cameras.pop(frame.camera, None)
+            return result
+        firings = self._alerts_of(frame.camera).update(result)
+        if not firings:
+            return result
+
+        copy = frame.picture.compact_copy() if with_pictures else None
+        alerts = []
+        for name, firing in firings:
+            place = scene.rules.alerts[name].condition.place
+            place_field = {place.kind: str(place.name)} if place else {}
+            fields = {"camera": frame.camera, "alert": name, **place_field, **firing.fields, "frame": frame.number}
+            picture = _picture_of(firing, copy) if copy else None
+            alerts.append(Event(ALERT, frame.time, fields, picture, frame.stream_time))
+        return result._replace(events=[*result.events, *alerts])
+
+    def update_memory(self, frame: Frame) -> None:
+        """Brings `memory` up to date, now and then. Call it only once the frame's alerts have been published."""
+        has_news = self._gate.alerts_to_remember != self.memory.alerts_to_remember
+        if not self._cameras or not (has_news or frame.arrived_at >= self._memory_due_at):
+            return
+        self._memory_due_at = frame.arrived_at + _MEMORY_INTERVAL
+        self._forget_other_cameras(self._scenes.cameras_with_alerts())
+        cameras = dict(self._earlier)
+        for camera, alerts in self._cameras.items():
+            memory = alerts.memory()
+            if memory:
+                cameras[camera] = memory
+        self.memory = AlertMemory(self._gate.running_cooldowns(frame), cameras, self._gate.alerts_to_remember)
+
+    def _alerts_of(self, camera: str) -> CameraAlerts:
+        scene = self._scenes[camera]
+        alerts = self._cameras.get(camera)
+        if alerts is None or alerts.scene is not scene:  # a camera that is removed and added again has a new scene
+            earlier = alerts.memory() if alerts else self._earlier.pop(camera, None)
+            alerts = CameraAlerts(scene, self._gate, earlier)
+            self._cameras[camera] = alerts
+        return alerts
+
+    def _forget_other_cameras(self, cameras: AbstractSet[str]) -> None:
+        self._cameras = {camera: alerts for camera, alerts in self._cameras.items() if camera in cameras}
+        self._earlier = {camera: memory for camera, memory in self._earlier.items() if camera in cameras}
+
+
+def _picture_of(firing: Firing, frame_copy: Picture) -> Optional[EventPicture]:
+    score = firing.fields["score"]
+    if firing.is_in_frame:
+        x1, y1, x2, y2 = firing.fields["box"]
+        return EventPicture(frame_copy, (x1, y1, x2, y2), score)
+    return firing.last_picture or EventPicture(frame_copy, None, score)
