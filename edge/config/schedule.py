@@ -11,6 +11,7 @@ from edge.util.masking import mask
 
 MINUTES_PER_DAY = 24 * 60
 
+_TEN_O_CLOCK = 10 * 60  # from then on, a time has no leading 0 by which to tell that it is of a clock with 24 hours
 _DAY_NAMES = ("monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday")
 _SHORT_DAY_NAMES = tuple(name[:3] for name in _DAY_NAMES)
 _DAY_GROUPS = {"weekdays": "mon-fri", "weekend": "sat-sun", "weekends": "sat-sun"}
@@ -53,7 +54,7 @@ def _read_time(text: str) -> _TimeOfDay:
 def _is_ambiguous(start: _TimeOfDay, end: _TimeOfDay) -> bool:
     """Tells whether a period may well be meant by a clock with 12 hours, as 9-5 and 1-5pm are."""
     if start.could_be_pm and end.could_be_pm:
-        return end.minutes < start.minutes
+        return end.minutes < start.minutes and end.minutes < _TEN_O_CLOCK
     return (start.could_be_pm or end.could_be_pm) and (start.has_am_or_pm or end.has_am_or_pm)
 
 

@@ -2,7 +2,7 @@
 
 import enum
 import math
-from typing import AbstractSet, Container, Dict, Optional
+from typing import AbstractSet, Container, Dict, NamedTuple, Optional
 
 from edge.core.region import Region
 from edge.scene.alerts.memory import RememberedObject
@@ -34,6 +34,14 @@ class Presence(enum.Enum):
     HIDDEN = enum.auto()  # the model misses it, but its track goes on
     LOST = enum.auto()  # it has no track, and may get a new one
     GONE = enum.auto()  # it has walked or driven out of the picture
+
+
+class Candidate(NamedTuple):
+    """A confirmed track that belongs to no object yet."""
+
+    track: Track
+    found_at: float  # when it began, or when it was found again after its object had gone on with another track
+    is_at_start: bool  # whether it was there when this run began
 
 
 class FollowedObject:
@@ -140,19 +148,17 @@ class FollowedObject:
         pixels = min(math.hypot(x - place_x, y - place_y) for place_x, place_y in map(centre_of, places))
         return pixels / longer_side(self._box)
 
-    def may_continue_as(self, new: Track, kinds: LabelKinds, region: Region, is_at_start: bool) -> bool:
-        """Tells whether a track that has just been confirmed may show this object, which is hidden or lost.
-
-        `is_at_start` says that the track was there when this run began.
-        """
+    def may_continue_as(self, candidate: Candidate, kinds: LabelKinds, region: Region) -> bool:
+        """Tells whether the candidate may show this object, which is hidden or lost."""
+        new = candidate.track
         if (self.label in kinds.people) != (new.label in kinds.people):
             return False
         same_place = iou(self._box, new.box) >= _SAME_PLACE_IOU
         same_label = new.label_among({self.label}) is not None
         if self.track is None:  # nobody knows how far one that was moving about has got during a restart
-            return same_place or (is_at_start and same_label and not self.is_settled)
+            return same_place or (candidate.is_at_start and same_label and not self.is_settled)
 
-        if new.started_at < self._seen_at - _OVERLAP or self.track.exit_passage(region):
+        if candidate.found_at < self._seen_at - _OVERLAP or self.track.exit_passage(region):
             return False
         looks_alike = colour_distance(self.track.colours, new.colours) < _ALIKE_COLOURS
         if same_place:  # a light that comes on changes all colours

@@ -3,7 +3,7 @@
 from typing import AbstractSet, Dict, Iterable, List, Optional, Sequence, Set
 
 from edge.core.region import Region
-from edge.scene.alerts.followed_object import FollowedObject, Presence
+from edge.scene.alerts.followed_object import Candidate, FollowedObject, Presence
 from edge.scene.label_kinds import LabelKinds
 from edge.scene.riders import Riders
 from edge.scene.track import Track
@@ -12,7 +12,7 @@ _MOST_LOST = 200  # objects that are waited for
 
 
 class FollowedObjects:
-    """The tracker prefers a new track to a wrong match, which would invent a crossing. Alerts need the opposite."""
+    """Joins tracks that the tracker keeps apart: to it, a wrong match would invent a crossing."""
 
     def __init__(self) -> None:
         self.all: List[FollowedObject] = []  # the oldest first
@@ -50,6 +50,7 @@ class FollowedObjects:
         lost = [followed for followed in self.all if followed.presence is Presence.LOST]
         self.forget(lost[:-_MOST_LOST])
         self.forget(followed for followed in self.all if followed.is_given_up(kinds))
+        found_again = {track for track in self._disowned if not track.misses}
         self._note_tracks(tracks, kinds)
 
         for followed in self.all:
@@ -59,14 +60,14 @@ class FollowedObjects:
             else:
                 followed.note_missed(track in self._tracks, region, watched_seconds)
 
-        new_tracks = [track for track in tracks if track.confirmed and track.number not in self._by_number]
-        new_tracks = [track for track in new_tracks if track not in self._disowned]
-        if new_tracks:
-            self._continue_missing_objects(new_tracks, kinds, region, started_until)
-            for track in new_tracks:
-                if track.number not in self._by_number:
-                    self.all.append(FollowedObject(track.label, track.box, track.started_at))
-                    self._give_track(self.all[-1], track)
+        candidates = []
+        for track in tracks:
+            if track.confirmed and track.number not in self._by_number and track not in self._disowned:
+                found_at = track.visible_at if track in found_again else track.started_at
+                candidates.append(Candidate(track, found_at, is_at_start=found_at <= started_until))
+        if candidates:
+            self._continue_missing_objects(candidates, kinds, region)
+            self._add_new_objects(candidates)
 
     def _note_tracks(self, tracks: Sequence[Track], kinds: LabelKinds) -> None:
         current = set(tracks)
@@ -78,20 +79,25 @@ class FollowedObjects:
         if visible:
             self._riders.update(visible, kinds, visible[0].visible_at)
 
-    def _continue_missing_objects(
-        self, new_tracks: Sequence[Track], kinds: LabelKinds, region: Region, started_until: float
-    ) -> None:
-        """Gives each new track to a hidden or lost object that it may show, the nearest pair first."""
+    def _continue_missing_objects(self, candidates: Sequence[Candidate], kinds: LabelKinds, region: Region) -> None:
+        """Gives each candidate to a hidden or lost object that it may show, the nearest pair first."""
         missing = [followed for followed in self.all if followed.presence in (Presence.HIDDEN, Presence.LOST)]
         pairs = [
-            (followed, track)
+            (followed, candidate.track)
             for followed in missing
-            for track in new_tracks
-            if followed.may_continue_as(track, kinds, region, is_at_start=track.started_at <= started_until)
+            for candidate in candidates
+            if followed.may_continue_as(candidate, kinds, region)
         ]
         pairs.sort(key=lambda pair: pair[0].distance_to(pair[1]))
         for followed, track in pairs:
             if followed.presence is not Presence.IN_SIGHT and track.number not in self._by_number:
+                self._give_track(followed, track)
+
+    def _add_new_objects(self, candidates: Sequence[Candidate]) -> None:
+        for track, found_at, _ in candidates:
+            if track.number not in self._by_number:
+                followed = FollowedObject(track.label, track.box, found_at)
+                self.all.append(followed)
                 self._give_track(followed, track)
 
     def _give_track(self, followed: FollowedObject, track: Track) -> None:
@@ -100,7 +106,7 @@ class FollowedObjects:
         followed.follow(track)
 
     def _disown_track(self, followed: FollowedObject) -> None:
-        """Parts an object from its track. If that track is found again, it shows another object."""
+        """Parts an object from its track. If that track is found again, it is a candidate like a new one."""
         if followed.track:
             del self._by_number[followed.track.number]
             self._disowned.add(followed.track)

@@ -62,6 +62,14 @@ def test_a_loiterer_is_the_same_one_under_a_new_track_number(interruption, at_le
     assert camera.track_count == 5 and camera.alert_times == [21]
 
 
+def test_a_loiterer_is_the_same_one_when_the_first_track_is_found_again():
+    camera = watching(zone="yard", stays="5s")
+    for seconds, x in ((25, 500), (6, 440), (10, 500)):
+        camera.hold(seconds, person(x))
+        camera.hold(2)
+    assert camera.track_count == 2 and camera.alert_times == [6]
+
+
 def test_a_stay_that_comes_due_behind_an_obstacle_alerts_when_it_is_seen_again():
     camera = watching(zone="yard", stays="10s")
     camera.hold(8, person(500))
