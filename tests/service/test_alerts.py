@@ -130,7 +130,7 @@ def test_a_replay_prints_what_would_have_fired(walker, tmp_path):
 
 
 @pytest.mark.long
-def test_real_people_give_one_alert_each(data, tmp_path):
+def test_real_people_give_about_one_alert_each(data, tmp_path):
     """The labels have 19 people, of whom 16 arrive after the start. With -s, it prints the alerts."""
     if not os.path.isfile(os.environ.get("EDGE_TEST_VIDEO", "")):
         pytest.skip("it needs vtest.avi in EDGE_TEST_VIDEO; see docs/testing.md")
@@ -141,4 +141,5 @@ def test_real_people_give_one_alert_each(data, tmp_path):
     done = replay(tmp_path, os.environ["EDGE_TEST_VIDEO"], model, {"classes": "person"}, alerts)
     fired = Counter(alerts_of(done))
     print(f"{dict(fired)} from {len(records_of(done, 'object_appeared'))} tracks; 16 people arrive, and {staying} stay")
-    assert abs(fired["arrives"] - 16) <= 4 and abs(fired["stays"] - staying) <= 3 and 1 <= fired["crowd"] <= 2
+    assert 16 <= fired["arrives"] <= 25  # people who meet behind the lamp post get further tracks
+    assert abs(fired["stays"] - staying) <= 2 and fired["crowd"] == 1

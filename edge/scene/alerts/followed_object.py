@@ -115,7 +115,7 @@ class FollowedObject:
         if is_tracked:
             self.presence = Presence.HIDDEN if self.track.absences else Presence.IN_SIGHT
         else:
-            self.presence = Presence.GONE if self.track.exit_passage(region) else Presence.LOST
+            self.presence = Presence.GONE if _has_left(self.track, region) else Presence.LOST
 
     def note_gap(self, scale_x: float, scale_y: float) -> None:
         """Notes time that was not watched. The scales carry its place over to a frame of another size."""
@@ -158,16 +158,25 @@ class FollowedObject:
         if self.track is None:  # nobody knows how far one that was moving about has got during a restart
             return same_place or (candidate.is_at_start and same_label and not self.is_settled)
 
-        if candidate.found_at < self._seen_at - _OVERLAP or self.track.exit_passage(region):
+        if candidate.found_at < self._seen_at - _OVERLAP or _has_left(self.track, region):
             return False
         looks_alike = colour_distance(self.track.colours, new.colours) < _ALIKE_COLOURS
         if same_place:  # a light that comes on changes all colours
             return looks_alike or self._missing_over_gap or self._missing_for < _LONGEST_WAIT_FOR_PERSON
         if not (same_label and looks_alike and self._missing_for < _SHORTEST_WAIT):
             return False
+        if new.entry_passage(region):  # it has come into the picture, where the other one was still inside
+            return False
         farthest = _FARTHEST_REACH_FROM_REST if self.track.parked else _FARTHEST_REACH
         reach = _FIRST_REACH + _REACH_PER_SECOND * (new.visible_at - self._seen_at)
         return self.distance_to(new) <= min(reach, farthest)
+
+
+def _has_left(track: Track, region: Region) -> bool:
+    """Tells whether a missed track was on its way out of the picture, or is expected outside it by now."""
+    x, y = centre_of(track.filter.box)
+    is_inside = region.x1 <= x <= region.x2 and region.y1 <= y <= region.y2
+    return not is_inside or track.exit_passage(region) is not None
 
 
 def _scaled(box: Box, scale_x: float, scale_y: float) -> Box:

@@ -48,6 +48,14 @@ def test_one_who_comes_in_where_another_has_just_left_the_picture_is_somebody_el
     assert len(camera.alerts) == 2
 
 
+def test_one_who_comes_in_near_where_another_was_lost_is_somebody_else():
+    camera = watching(zone="yard")
+    camera.move(person, 450, 560, 60)
+    camera.hold(4)
+    camera.move(person, 645, 450, 100)
+    assert len(camera.alerts) == 2
+
+
 def test_a_walker_who_passes_behind_something_is_the_same_one():
     camera = watching()
     camera.move(person, 100, 250, 50)
