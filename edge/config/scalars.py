@@ -174,9 +174,11 @@ class Quantity(Scalar):
     def _amount(self, text: str) -> float:
         match = re.fullmatch(rf"(?P<number>{_NUMBER})\s*(?P<unit>[a-z]*)", text.lower())
         if match is None or match["unit"] not in self._factors:
-            remedy = DECIMAL_COMMA if "," in text else f"write a number and one of {', '.join(self._units)}"
-            raise UserError(f"{_quoted(text)} is not a {self.summary}; {remedy}")
+            raise UserError(f"{_quoted(text)} is not a {self.summary}; {self._remedy(text)}")
         return round(float(match["number"]) * self._factors[match["unit"]], 6)
+
+    def _remedy(self, text: str) -> str:
+        return DECIMAL_COMMA if "," in text else f"write a number and one of {', '.join(self._units)}"
 
     def parse(self, text: str) -> float:
         amount = self._amount(text)
@@ -197,9 +199,32 @@ def duration(minimum: str) -> Quantity:
     return Quantity("duration", units, aliases={"sec": 1, "min": 60}, minimum=minimum)
 
 
-def length(minimum: str) -> Quantity:
-    """Returns the kind of a distance, whose values are in metres."""
-    return Quantity("distance", {"m": 1, "km": 1000}, aliases={"ft": 0.3048}, minimum=minimum)
+class Length(Quantity):
+    """The kind of a distance, whose values are in metres."""
+
+    _ALIASES = {
+        **dict.fromkeys(("metre", "metres", "meter", "meters"), 1.0),
+        **dict.fromkeys(("ft", "foot", "feet"), 0.3048),
+        **dict.fromkeys(("yd", "yard", "yards"), 0.9144),
+        **dict.fromkeys(("mi", "mile", "miles"), 1609.344),
+        "cm": 0.01,
+    }
+
+    def __init__(self, minimum: str, maximum: str) -> None:
+        super().__init__("distance", {"m": 1, "km": 1000}, self._ALIASES, minimum)
+        self._maximum = maximum
+
+    def parse(self, text: str) -> float:
+        # A comma before one or two digits can only be a decimal one. Before three, it may separate thousands.
+        metres = super().parse(re.sub(r"^([0-9]+),([0-9]{1,2}\s*[a-zA-Z]*)$", r"\1.\2", text))
+        if metres > self._amount(self._maximum):
+            raise UserError(f"{text} is too much; give at most {self._maximum}")
+        return metres
+
+    def _remedy(self, text: str) -> str:
+        if "," in text:
+            return "write a decimal with a point, and no thousands separator"
+        return "write a number and one of cm, m, km, ft, yd, mi"
 
 
 def size(minimum: str) -> Quantity:

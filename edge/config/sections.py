@@ -5,11 +5,11 @@ from typing import Any, Dict, Iterator, NamedTuple, Optional, Tuple, Type
 
 from edge.config.parsing import FAILED, Kind, ParseContext, Schema
 from edge.config.scalars import DECIMAL_COMMA, NAME_PATTERN, NO_SECRET, Secret, check_name
-from edge.config.tree import Node, Problem, WrittenName, join_keys
+from edge.config.tree import Node, Place, Problem, WrittenName, join_keys
 from edge.core.errors import UserError, suggest
 
 REQUIRED: Any = object()  # the default of an option that must be given
-Conflicts = Iterator[Tuple[str, str]]  # for each fault, the option's name and the message
+Conflicts = Iterator[Tuple[str, str]]  # for each fault, the option's name or dotted path, and the message
 _WORDS_FOR_OFF = ("off", "false", "no", "none", "never")
 _USE_DEFAULT = object()  # the result of reading an entry that gives its option no value
 
@@ -101,15 +101,21 @@ def _read_option(declared: Option, entry: Node, key: str, context: ParseContext)
 
 
 def _check_across_options(section: Section, node: Node, key: str, context: ParseContext) -> None:
-    entries = node.value
-    for name, message in section.conflicts():
-        context.problems.append(Problem(entries.get(name, node).place, join_keys(key, name), message))
+    for path, message in section.conflicts():
+        context.problems.append(Problem(_place_of(path, node), join_keys(key, path), message))
     if context.last_good:
         return  # an older release may have accepted ineffective entries, and the rest of its settings must still run
     for path, message in section.ineffective_entries():
-        group, name = path.split(".", 1)
-        place = entries[group].value.get(name, node).place
-        context.problems.append(Problem(place, join_keys(key, path), message))
+        context.problems.append(Problem(_place_of(path, node), join_keys(key, path), message))
+
+
+def _place_of(path: str, node: Node) -> Place:
+    """Returns where the option at a dotted path was written, or else the nearest section above it."""
+    for name in path.split("."):
+        if not isinstance(node.value, dict) or name not in node.value:
+            break
+        node = node.value[name]
+    return node.place
 
 
 class SectionOf(Kind):

@@ -1,4 +1,4 @@
-"""Draws detections, lines, zones, masks and looks into pictures."""
+"""Draws detections, lines, routes, zones, masks and looks into pictures."""
 
 import colorsys
 import math
@@ -23,6 +23,7 @@ _TEXT_COLOUR = (0, 0, 0)
 _MASK_COLOUR = (160, 160, 160)
 _ZONE_COLOUR = (255, 200, 80)
 _LINE_COLOUR = (0, 230, 255)
+_ROUTE_COLOUR = (120, 170, 255)
 _REGION_COLOUR = (255, 255, 255)
 _CLOSE_UP_COLOUR = (255, 120, 255)
 _UNZOOMED_SIDE = 900  # pixels. In a larger picture, text and strokes grow with it
@@ -33,13 +34,14 @@ _NEARBY_ROWS = (0, -1, 1, -2, 2, -3, 3)
 
 
 class FigureOverlay(NamedTuple):
-    """A camera's masks, and its zones and lines with their captions, and where the model looked."""
+    """A camera's masks, and its zones, lines and routes with their captions, and where the model looked."""
 
     ignore: Sequence[Shape] = ()
     zones: Sequence[Tuple[Shape, str]] = ()
     lines: Sequence[Tuple[Shape, str]] = ()
     region: Optional[Region] = None
     close_ups: Sequence[Region] = ()
+    routes: Sequence[Tuple[Shape, str]] = ()  # each by the line at which it ends
 
 
 _NO_FIGURES = FigureOverlay()
@@ -64,6 +66,9 @@ def draw(
     captions = []
     for shape, text in figures.lines:
         captions += _draw_line(canvas, shape, text)
+    for shape, text in figures.routes:
+        _, (x, y) = _in_pixels(canvas, shape)  # the line's own caption is at its other end
+        captions.append(_Caption(text, x, y, _ROUTE_COLOUR))
     for shape, text in figures.zones:
         captions.append(_draw_polygon(canvas, shape, text, _ZONE_COLOUR))
     for shape in figures.ignore:

@@ -52,7 +52,10 @@ class AnnotatedVideo:
         self._last_result = result
         zones = [(zone.points, totals.of_zone(name)) for name, zone in rules.zones.items()]
         lines = [(line.points, totals.of_line(name)) for name, line in rules.lines.items()]
-        overlay = FigureOverlay(rules.ignore, zones, lines, result.region, close_ups)
+        routes = [
+            (rules.lines[route.second_line].points, totals.of_route(name)) for name, route in rules.routes.items()
+        ]
+        overlay = FigureOverlay(rules.ignore, zones, lines, result.region, close_ups, routes)
         canvas = draw(picture, result.detections, rules.labels, result.tracks, overlay)
 
         size = picture.width, picture.height

@@ -1,17 +1,28 @@
-"""Turns what tracks do into events: which objects appeared, left, entered a zone and crossed a line."""
+"""Turns what tracks do into events: which objects appeared, left, entered a zone, crossed a line, took a route."""
 
 import enum
-from typing import Any, Dict, Iterable, Iterator, List, Mapping, NamedTuple, Sequence, Set
+from typing import Any, Dict, Iterable, Iterator, List, Mapping, NamedTuple, Optional, Sequence, Set
 
-from edge.core.events import LINE_CROSSED, OBJECT_APPEARED, OBJECT_LEFT, ZONE_ENTERED, ZONE_LEFT, Occupancy
+from edge.core.events import (
+    LINE_CROSSED,
+    OBJECT_APPEARED,
+    OBJECT_LEFT,
+    ROUTE_COMPLETED,
+    ZONE_ENTERED,
+    ZONE_LEFT,
+    Occupancy,
+)
 from edge.scene.geometry import FieldOfView
 from edge.scene.label_kinds import LabelKinds
-from edge.scene.lines import LineCounter
+from edge.scene.lines import LineCounter, LineCrossing, Verdict
 from edge.scene.riders import Riders
+from edge.scene.routes import Routes, Trip
 from edge.scene.rules import Figure, SceneRules
 from edge.scene.track import Track
 from edge.scene.trajectory import EdgePassage
 from edge.scene.zones import Stay, ZoneCounter
+
+_STALE_BOX_AFTER = 1.0  # seconds for which a vehicle may be missed before its rider's box says more about where it is
 
 
 class Reason(enum.Enum):
@@ -36,8 +47,14 @@ def box_and_score(track: Track) -> Dict[str, Any]:
     return {"box": [round(value, 2) for value in detection.box], "score": round(detection.score, 4)}
 
 
+def _box_and_score_of_named(named: Track, cause: Track) -> Dict[str, Any]:
+    """Returns those fields for an event that has the label of `named`, which may be what `cause` rides."""
+    is_stale = cause.visible_at - named.visible_at > _STALE_BOX_AFTER
+    return box_and_score(cause if is_stale else named)
+
+
 class EventBuilder:
-    """Owns a camera's zones and lines, and shows each track to them.
+    """Owns a camera's zones, lines and routes, and shows each track to them.
 
     The methods that yield events do their work as they are iterated, so they must be run to their end.
     """
@@ -48,6 +65,7 @@ class EventBuilder:
         self.uncounted_crossings: Dict[str, Dict[str, int]] = {}  # by line and label, of classes that it does not count
         self._riders = Riders()
         self._view = FieldOfView.of((1, 1), None)  # until `restart`, which comes before the first frame
+        self._routes = Routes(self._riders, self._view.region)
         self._reasons: Dict[Track, Reason] = {}  # of the tracks whose events are not `moved` for now
         self._announced: Set[Track] = set()  # have had their `object_appeared`
         self._arriving: Set[Track] = set()  # were seen to arrive, but have not moved far enough to tell from where
@@ -89,6 +107,7 @@ class EventBuilder:
         self._view = view
         self._arriving.clear()
         self._lines = {name: LineCounter(line.figure, view, self._riders) for name, line in self._lines.items()}
+        self._routes.restart(self._lines, view.region)
         for zone in self._zones.values():
             zone.set_view(view)
 
@@ -101,30 +120,33 @@ class EventBuilder:
             line.set_region(view.region)
             for track in cut_tracks:
                 line.forget(track)
+        self._routes.restart(self._lines, view.region)
         for zone in self._zones.values():
             zone.set_view(view)
 
     def change_figures(self, rules: SceneRules, tracks: Sequence[Track]) -> Iterator[TrackEvent]:
-        """Switches to the zones and lines of `rules`, and yields the exits that this causes.
+        """Switches to the zones, lines and routes of `rules`, and yields the exits that this causes.
 
         A figure that has not changed keeps its state.
         """
         self._change_lines(rules.lines)
+        self._routes.change(rules.routes, self._lines)
         yield from self._change_zones(rules.zones, tracks)
 
     def update(self, visible: Sequence[Track], kinds: LabelKinds, now: float) -> Iterator[TrackEvent]:
         """Yields the events of the tracks that have a detection in this frame."""
         if self._lines or self._zones:
             yield from self._update_riders(visible, kinds, now)
+        self._routes.update(visible, now)
         lines = self._lines.items()
         zones = self._zones.items()
         for track in visible:
             if track not in self._announced or track in self._arriving:
                 yield from self._update_arrival(track, now)
             for name, line in lines:
-                direction = line.update(track)
-                if direction:
-                    yield self._crossing_event(name, track, direction)
+                crossing = line.update(track)
+                if crossing:
+                    yield from self._report_crossing(name, track, crossing)
             for name, zone in zones:
                 if zone.update(track, now):
                     yield from self._change_side(name, track)
@@ -136,15 +158,16 @@ class EventBuilder:
         reason = self._reasons.pop(track, Reason.MOVED)
         passage = track.exit_passage(self._view.region) if reason is Reason.MOVED else None
         for name, line in self._lines.items():
-            direction = line.end_track(track, passage)
-            if direction:
-                yield self._crossing_event(name, track, direction)
+            crossing = line.end_track(track, passage)
+            if crossing:
+                yield from self._report_crossing(name, track, crossing)
         if passage:
             yield from self._visit_zones_at_edge(track, passage, arriving=False)
         for name, zone in self._zones.items():
             if zone.is_occupant(track):
                 yield from self._leave_zone(name, track, reason)
             zone.forget(track)
+        self._routes.forget(track)
         self._riders.forget(track)
         self._arriving.discard(track)
         if track in self._announced:
@@ -161,6 +184,9 @@ class EventBuilder:
             else:
                 self._lines[name] = LineCounter(figure, self._view, self._riders)
                 self._arriving.clear()  # a new line counts only what crosses it from now on
+        for name in list(self.uncounted_crossings):
+            if self._lines.get(name) is not old_lines[name]:
+                del self.uncounted_crossings[name]
 
     def _change_zones(self, figures: Mapping[str, Figure], tracks: Sequence[Track]) -> Iterator[TrackEvent]:
         for name, zone in self._zones.items():
@@ -216,9 +242,9 @@ class EventBuilder:
             return
         yield from self._visit_zones_at_edge(track, passage, arriving=True)
         for name, line in self._lines.items():
-            direction = line.count_entry_passage(track, passage)
-            if direction:
-                yield self._crossing_event(name, track, direction)
+            crossing = line.count_entry_passage(track, passage)
+            if crossing:
+                yield from self._report_crossing(name, track, crossing)
 
     def _visit_zones_at_edge(self, track: Track, passage: EdgePassage, arriving: bool) -> Iterator[TrackEvent]:
         for name, zone in self._zones.items():
@@ -252,10 +278,31 @@ class EventBuilder:
             fields["dwell"] = round(stay.until - stay.since, 2)
         fields["occupancy"] = zone.occupancy()
         fields["reason"] = reason.value
+        fields.update(_box_and_score_of_named(stay.labels_given_after, track))
         return TrackEvent(event_type, track, fields)
+
+    def _report_crossing(self, name: str, track: Track, crossing: LineCrossing) -> Iterator[TrackEvent]:
+        """Yields the line's event if it counts the crossing, and those of the routes that the crossing completes."""
+        line = self._lines[name]
+        if crossing.verdict is Verdict.COUNTED:
+            yield self._crossing_event(name, track, crossing.direction)
+        elif crossing.verdict is Verdict.OTHER_CLASS and not self._riders.is_represented(track, line.figure.labels):
+            by_label = self.uncounted_crossings.setdefault(name, {})
+            by_label[track.label] = by_label.get(track.label, 0) + 1
+        for route, trip in self._routes.note_crossing(track, line, crossing):
+            yield _route_event(route, track, trip, self._routes.metres_of(route))
 
     def _crossing_event(self, name: str, track: Track, direction: str) -> TrackEvent:
         labels = self._lines[name].figure.labels
         counted = self._riders.vehicle_of(track, labels) or track
         fields = {"line": name, "direction": direction, "label": counted.label_among(labels), "track": counted.number}
+        fields.update(_box_and_score_of_named(counted, track))
         return TrackEvent(LINE_CROSSED, track, fields)
+
+
+def _route_event(name: str, track: Track, trip: Trip, metres: Optional[float]) -> TrackEvent:
+    fields = {"route": name, "label": trip.label, "track": trip.counted.number, "seconds": round(trip.seconds, 3)}
+    if metres is not None:
+        fields["speed_kmh"] = round(trip.speed_kmh(metres), 2)
+    fields.update(_box_and_score_of_named(trip.counted, track))
+    return TrackEvent(ROUTE_COMPLETED, track, fields)

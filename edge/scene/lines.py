@@ -1,15 +1,27 @@
 """Counts the crossings of one line."""
 
+import enum
 import math
 from typing import Dict, Iterable, NamedTuple, Optional, Set, Tuple
 
 from edge.core.region import Region
-from edge.scene.geometry import LEAST_MARGIN, FieldOfView, anchor_of, in_pixels, jitter_margin, widest_jitter_margin
+from edge.scene.geometry import (
+    LEAST_MARGIN,
+    Box,
+    FieldOfView,
+    anchor_of,
+    in_pixels,
+    jitter_margin,
+    widest_jitter_margin,
+)
 from edge.scene.riders import Riders
 from edge.scene.rules import Figure
 from edge.scene.track import Track
 from edge.scene.trajectory import EdgePassage
 from edge.util.polygons import Point
+
+IN = "in"  # a move to the line's right-hand side
+OUT = "out"
 
 # The share of the jitter margin that decides which side a track starts on. The whole margin is there to keep one who
 # lingers on the line from being counted again and again. In a crowd, many are first seen closer to the line than that.
@@ -20,7 +32,20 @@ _FIRST_MARGIN = 1 / 3
 _LinePosition = Tuple[float, float]
 
 
-class _Crossing(NamedTuple):
+class Verdict(enum.Enum):
+    """What a line makes of a crossing."""
+
+    COUNTED = enum.auto()
+    COUNTED_WITH_PARTNER = enum.auto()  # the track's rider or vehicle has been counted for both
+    OTHER_CLASS = enum.auto()
+
+
+class LineCrossing(NamedTuple):
+    direction: str
+    verdict: Verdict
+
+
+class _CountedCrossing(NamedTuple):
     """A crossing that was counted. A rider and their vehicle share one."""
 
     direction: str
@@ -30,7 +55,7 @@ class _Crossing(NamedTuple):
 class LineCounter:
     """Counts a track once it is clear of the line on the other side, and its next hit is on that side too.
 
-    Between those two hits, the crossing is pending. The methods that can complete one return its direction.
+    Between those two hits, the crossing is pending. The methods that can complete one return it.
     """
 
     def __init__(self, figure: Figure, view: FieldOfView, riders: Riders) -> None:
@@ -49,7 +74,7 @@ class LineCounter:
 
         self._last_clear: Dict[Track, _LinePosition] = {}  # where each track was last clear of the line
         self._pending: Dict[Track, _LinePosition] = {}  # where each was first clear of it on the other side
-        self._crossings: Dict[Track, _Crossing] = {}  # the latest of each track, or of its rider or vehicle
+        self._crossings: Dict[Track, _CountedCrossing] = {}  # the latest of each track, or of its rider or vehicle
 
     def set_region(self, region: Region) -> None:
         self._region = region
@@ -62,8 +87,13 @@ class LineCounter:
     def has_visible_pending_track(self) -> bool:
         return any(not track.misses for track in self._pending)
 
-    def update(self, track: Track) -> Optional[str]:
-        """Takes in a track's hit. Returns the direction, if that completes a crossing."""
+    def distance_of(self, box: Box) -> float:
+        """Returns how many pixels a box's anchor is on the side `in`, even if it lies outside the picture."""
+        _, right = self._position_of(anchor_of(box, self._anchor, bottom=math.inf))
+        return right
+
+    def update(self, track: Track) -> Optional[LineCrossing]:
+        """Takes in a track's hit. Returns the crossing that this completes, if any."""
         anchor = anchor_of(track.box, self._anchor, self._bottom)
         position = self._position_of(anchor)
         _, right = position
@@ -86,8 +116,8 @@ class LineCounter:
             return self._complete_pending(track)
         return None
 
-    def count_entry_passage(self, track: Track, passage: EdgePassage) -> Optional[str]:
-        """Returns the direction, if the track crossed between the picture's edge and its first detection."""
+    def count_entry_passage(self, track: Track, passage: EdgePassage) -> Optional[LineCrossing]:
+        """Returns the crossing, if the track crossed between the picture's edge and its first detection."""
         if track in self._crossings:
             return None
         at_edge = self._position_of(passage.edge_point(self._anchor))
@@ -96,15 +126,15 @@ class LineCounter:
             return None
         return self._count(track, at_edge, self._last_clear[track])
 
-    def end_track(self, track: Track, exit_passage: Optional[EdgePassage]) -> Optional[str]:
-        """Forgets a track. Returns the direction, if it crossed as it went out of sight."""
-        direction = None
+    def end_track(self, track: Track, exit_passage: Optional[EdgePassage]) -> Optional[LineCrossing]:
+        """Forgets a track. Returns the crossing, if it crossed as it went out of sight."""
+        crossing = None
         if track in self._pending and (track.is_trusted or exit_passage):
-            direction = self._complete_pending(track)
+            crossing = self._complete_pending(track)
         elif exit_passage and track in self._last_clear:
-            direction = self._count_exit_passage(track, exit_passage)
+            crossing = self._count_exit_passage(track, exit_passage)
         self.forget(track)
-        return direction
+        return crossing
 
     def forget(self, track: Track) -> None:
         """Forgets which side a track is on."""
@@ -112,7 +142,7 @@ class LineCounter:
         self._pending.pop(track, None)
         self._crossings.pop(track, None)
 
-    def _count_exit_passage(self, track: Track, passage: EdgePassage) -> Optional[str]:
+    def _count_exit_passage(self, track: Track, passage: EdgePassage) -> Optional[LineCrossing]:
         last_clear = self._last_clear[track]
         last_detected = self._position_of(passage.inner_point(self._anchor))
         _, right = last_detected
@@ -145,24 +175,26 @@ class LineCounter:
         x1, y1, x2, y2 = self._region
         return not (x1 <= x <= x2 and y1 <= y <= y2)
 
-    def _complete_pending(self, track: Track) -> Optional[str]:
+    def _complete_pending(self, track: Track) -> Optional[LineCrossing]:
         start = self._last_clear[track]
         end = self._pending.pop(track)
         self._last_clear[track] = end
         return self._count(track, start, end)
 
-    def _count(self, track: Track, start: _LinePosition, end: _LinePosition) -> Optional[str]:
-        """Returns the direction, if this move passes between the line's ends and is to be counted."""
+    def _count(self, track: Track, start: _LinePosition, end: _LinePosition) -> Optional[LineCrossing]:
+        """Returns the crossing, if this move passes between the line's ends."""
         start_along, start_right = start
         end_along, end_right = end
-        if start_right * end_right >= 0 or not track.label_among(self.figure.labels):
+        if start_right * end_right >= 0:
             return None
         crosses_at = start_along + (end_along - start_along) * start_right / (start_right - end_right)
         if not 0 <= crosses_at <= self._length:
             return None
-        direction = "in" if end_right > 0 else "out"
+        direction = IN if end_right > 0 else OUT
+        if not track.label_among(self.figure.labels):
+            return LineCrossing(direction, Verdict.OTHER_CLASS)
         is_new = self._record_crossing(track, direction)
-        return direction if is_new else None
+        return LineCrossing(direction, Verdict.COUNTED if is_new else Verdict.COUNTED_WITH_PARTNER)
 
     def _record_crossing(self, track: Track, direction: str) -> bool:
         """Remembers a crossing. Returns False if the track's rider or vehicle has already been counted for it.
@@ -177,7 +209,7 @@ class LineCounter:
                 crossing.made_by.add(track.number)
                 self._crossings[track] = crossing
                 return False
-        crossing = _Crossing(direction, made_by={track.number})
+        crossing = _CountedCrossing(direction, made_by={track.number})
         for member in members:
             self._crossings[member] = crossing
         return True

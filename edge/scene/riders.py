@@ -96,6 +96,14 @@ class Riders:
             return rider if self.vehicle_of(rider, labels) else None
         return self.vehicle_of(track, labels)
 
+    def is_represented(self, track: Track, labels: AbstractSet[str]) -> bool:
+        """Returns whether another track stands for this one at a figure whose labels do not include it.
+
+        A vehicle always stands for its rider. A rider stands for the vehicle if the figure counts them.
+        """
+        rider = self._rider_of.get(track)
+        return track in self._vehicle_of or bool(rider and rider.label_among(labels))
+
     def update(self, visible: Sequence[Track], kinds: LabelKinds, now: float) -> Tuple[List[RiderPair], List[Track]]:
         """Takes in one frame's tracks. Returns the pairs that have parted, and the people who have got on a vehicle."""
         dismounted = self._end_rides(visible, now) if self._vehicle_of else []

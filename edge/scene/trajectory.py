@@ -5,7 +5,7 @@ detected in the strip along the edge. An `EdgePassage` supplies that missing end
 """
 
 from math import hypot, inf
-from typing import NamedTuple, Optional
+from typing import NamedTuple, Optional, Tuple
 
 from edge.core.region import Region
 from edge.scene.detection import Detection
@@ -125,9 +125,16 @@ def passage_to_edge(end: TrajectoryEnd, region: Region) -> Optional[EdgePassage]
 
 def touches_edge(box: Box, region: Region) -> bool:
     """Returns whether the picture's edge may have cut the box short."""
-    across = min(box[0] - region.x1, region.x2 - box[2])
-    up_or_down = min(box[1] - region.y1, region.y2 - box[3])
-    return across <= _TOUCHING * region.width or up_or_down <= _TOUCHING * region.height
+    return any(cut_sides(box, region))
+
+
+def cut_sides(box: Box, region: Region) -> Tuple[bool, bool, bool, bool]:
+    """Returns whether the picture's edge may have cut the box's left, top, right and bottom."""
+    x1, y1, x2, y2 = box
+    left, top, right, bottom = region
+    reach_x = _TOUCHING * (right - left)
+    reach_y = _TOUCHING * (bottom - top)
+    return x1 - left <= reach_x, y1 - top <= reach_y, right - x2 <= reach_x, bottom - y2 <= reach_y
 
 
 def _distance_to_edge(position: float, slope: float, low: int, high: int) -> float:

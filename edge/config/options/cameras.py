@@ -1,7 +1,7 @@
 """The options of a camera and of its scene."""
 
 from pathlib import Path
-from typing import Dict, Optional, Sequence, Tuple, Union
+from typing import Dict, Mapping, Optional, Sequence, Tuple, Union
 
 from edge.config.camera_source import HTTP, RECORDING, RTSP, Source
 from edge.config.class_names import CLASSES, Classes
@@ -9,8 +9,9 @@ from edge.config.ignored_areas import is_line_masked, is_line_outside, is_zone_m
 from edge.config.lists import POLYGON, SEGMENT, ListOf, RegionCorners, Shape
 from edge.config.locations import CameraSource, CertificateFile
 from edge.config.parsing import all_known
-from edge.config.scalars import Choice, Flag, Name, Number, Secret, Text, duration, length, size
+from edge.config.scalars import Choice, Flag, Length, Name, Number, Secret, Text, duration, size
 from edge.config.sections import REQUIRED, Conflicts, NamedSections, Section, option
+from edge.core.errors import suggest
 from edge.core.limits import CLOSE_UPS, SHAPES
 from edge.util.polygons import WHOLE_FRAME, Rectangle
 
@@ -48,7 +49,30 @@ class LineConfig(Section):
 class RouteConfig(Section):
     locals()["from"] = option(Name(), REQUIRED, "The line that an object crosses first.")  # `from` is Python's own word
     to: str = option(Name(), REQUIRED, "The line that it crosses later.")
-    distance: Optional[float] = option(length("0.1m"), None, "The way from one line to the other, which gives speeds.")
+    distance: Optional[float] = option(
+        Length("0.1m", "100km"),
+        None,
+        "The way on the ground from one line to the other, in m, km, ft or mi. It gives speeds.",
+    )
+
+    def conflicts(self) -> Conflicts:
+        if all_known(self.to) and self.to == getattr(self, "from"):
+            yield "to", f"{self.to} is `from` too, and a route leads from one line to another; name a second line"
+
+    def conflicts_with_lines(self, lines: Mapping[str, LineConfig]) -> Conflicts:
+        """Yields the faults that show only beside the camera's lines."""
+        anchors = set()
+        for end in ("from", "to"):
+            name = getattr(self, end)
+            if not all_known(name):
+                continue
+            if name not in lines:
+                remedy = suggest(name, lines) if lines else "add it under the camera's `lines`"
+                yield end, f"this camera has no line {name!r}; {remedy}"
+            elif all_known(lines[name]) and all_known(lines[name].anchor):
+                anchors.add(lines[name].anchor)
+        if len(anchors) > 1 and self.distance is not None:
+            yield "distance", "one line goes by feet and one by center, so speeds would be wrong; give both one anchor"
 
 
 class ClassLimitsConfig(Section):
@@ -202,6 +226,14 @@ class CameraConfig(Section):
             yield given, "width and height go together; give both or neither"
         if all_known(self.source):
             yield from self._conflicts_with_source()
+        if all_known(self.routes, self.lines):
+            yield from self._conflicts_of_routes()
+
+    def _conflicts_of_routes(self) -> Conflicts:
+        for name, route in self.routes.items():
+            if all_known(route):
+                for option_name, message in route.conflicts_with_lines(self.lines):
+                    yield f"routes.{name}.{option_name}", message
 
     def _conflicts_with_source(self) -> Conflicts:
         if self.source.kind not in (RTSP, HTTP):
