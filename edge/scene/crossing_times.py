@@ -6,14 +6,15 @@ a straight line is fitted to their distances from the line, which evens out thei
 
 import math
 from collections import deque
-from typing import Deque, Dict, List, NamedTuple, Optional, Sequence, Tuple
+from typing import Deque, Dict, NamedTuple, Optional, Sequence, Tuple
 
 from edge.core.region import Region
 from edge.scene.geometry import Box, area
+from edge.scene.line_fit import FitPoint, time_of_zero
 from edge.scene.lines import IN, OUT, LineCounter
 from edge.scene.trajectory import cut_sides
 
-_WINDOW = 0.6  # seconds before and after a crossing whose detections are fitted. Speed changes little in that time
+_WINDOW = 0.6  # seconds before and after a crossing whose detections may be fitted
 _MOST_SIGHTINGS = 36  # on each side of a crossing, which fills the window at 60 fps
 _CUT_WEIGHT = 0.05  # in the fit, of a box that the picture's edge has cut, since its true size is a guess
 _LONGEST_EXTRAPOLATION = 1.5  # seconds before the first detection or after the last
@@ -25,12 +26,6 @@ class _Sighting(NamedTuple):
     time: float
     box: Box
     cut: Tuple[bool, bool, bool, bool]  # whether the picture's edge may have cut the left, top, right and bottom
-
-
-class _FitPoint(NamedTuple):
-    time: float
-    distance: float  # past the line, and negative before it
-    weight: float
 
 
 class Transit:
@@ -48,6 +43,7 @@ class Transit:
         # The last two are kept however far apart they are, because the line may lie between them.
         *earlier, latest = recent
         self._sightings = [sighting for sighting in earlier if latest.time - sighting.time <= _WINDOW] or earlier[-1:]
+        self._first_past = len(self._sightings)  # the index of the first detection past the line
         self._sightings.append(latest)
 
     def add(self, sighting: _Sighting) -> None:
@@ -60,7 +56,7 @@ class Transit:
     def time(self) -> float:
         """Returns the stream time at which the object's anchor was on the line."""
         points = [self._point_of(sighting) for sighting in self._sightings]
-        fitted = _time_of_zero(points)
+        fitted = time_of_zero(points, self._first_past)
         if fitted is None:  # it stood on the line, so the fit says nothing
             return self._noticed_at
         earliest = points[0].time
@@ -71,7 +67,7 @@ class Transit:
             latest += _LONGEST_EXTRAPOLATION
         return min(max(fitted, earliest), latest)
 
-    def _point_of(self, sighting: _Sighting) -> _FitPoint:
+    def _point_of(self, sighting: _Sighting) -> FitPoint:
         box = _uncut_box(sighting, self._fullest.box)
         pixels = self._line.distance_of(box)
         if self.direction == OUT:
@@ -81,7 +77,7 @@ class Transit:
         weight = 1 / (1 + sizes**2)  # the further from the line, the more an error in the box's size matters
         if any(sighting.cut):
             weight *= _CUT_WEIGHT
-        return _FitPoint(sighting.time, sizes, weight)
+        return FitPoint(sighting.time, sizes, weight)
 
 
 class CrossingTimer:
@@ -131,8 +127,12 @@ def _uncut_box(sighting: _Sighting, full_box: Box) -> Box:
     """Extends a box beyond the picture's edge, to the size of `full_box`. A cut box's centre moves at half speed."""
     x1, y1, x2, y2 = sighting.box
     left, top, right, bottom = sighting.cut
-    x1, x2 = _uncut_span(x1, x2, left, right, length=full_box[2] - full_box[0])
-    y1, y2 = _uncut_span(y1, y2, top, bottom, length=full_box[3] - full_box[1])
+    full_width = full_box[2] - full_box[0]
+    full_height = full_box[3] - full_box[1]
+    if bottom and not (left or right):  # objects are nearest there, and change in size from frame to frame
+        full_height *= (x2 - x1) / full_width
+    x1, x2 = _uncut_span(x1, x2, left, right, full_width)
+    y1, y2 = _uncut_span(y1, y2, top, bottom, full_height)
     return x1, y1, x2, y2
 
 
@@ -142,15 +142,3 @@ def _uncut_span(low: float, high: float, low_is_cut: bool, high_is_cut: bool, le
     if high_is_cut and not low_is_cut:
         return low, max(high, low + length)
     return low, high
-
-
-def _time_of_zero(points: List[_FitPoint]) -> Optional[float]:
-    """Returns when the least-squares line through the points is at distance 0, or None if that line does not rise."""
-    total_weight = sum(point.weight for point in points)
-    mean_time = sum(point.weight * point.time for point in points) / total_weight
-    mean_distance = sum(point.weight * point.distance for point in points) / total_weight
-    variance = sum(point.weight * (point.time - mean_time) ** 2 for point in points)
-    covariance = sum(point.weight * (point.time - mean_time) * (point.distance - mean_distance) for point in points)
-    if covariance <= 0:
-        return None
-    return mean_time - mean_distance * variance / covariance

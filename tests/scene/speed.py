@@ -65,7 +65,11 @@ def main():
     nv12 = Picture(np.ones((540, 640), np.uint8), NV12)
     report_tracking("20 objects", bgr)
     report_tracking("with a zone and a line", bgr, zones=YARD, lines=DOOR)
-    report_tracking("that, in NV12", nv12, zones=YARD, lines=DOOR)
+    two_lines = {**DOOR, "gate": {"points": [[0.8, 0.9], [0.8, 0.3]]}}
+    routes = {"right": {"from": "door", "to": "gate"}, "left": {"from": "gate", "to": "door"}}
+    report_tracking("20 objects and two lines", bgr, lines=two_lines)
+    report_tracking("with a route each way", bgr, lines=two_lines, routes=routes)
+    report_tracking("a zone and a line, in NV12", nv12, zones=YARD, lines=DOOR)
     report_tracking("that, with 1000 classes", nv12, zones=YARD, lines=DOOR, labels=tuple(map(str, range(1000))))
     report_usual_frame()
     report_motion(Picture(np.ones((1080, 1280), np.uint8), NV12))

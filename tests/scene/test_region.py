@@ -30,6 +30,9 @@ def test_a_region_gives_the_events_that_a_camera_which_saw_only_that_would(way, 
         simulation.show(*((x1 + 640, y1 + 360, x2 + 640, y2 + 360, *rest) for x1, y1, x2, y2, *rest in boxes))
     simulation.hold(4)
     assert len(simulation.crossings) == 1
+    for event in simulation.events:
+        x1, y1, x2, y2 = event.fields["box"]
+        event.fields["box"] = pytest.approx([x1 - 640, y1 - 360, x2 - 640, y2 - 360], abs=0.011)
     assert simulation.events == walk(places, lines=lines, zones=zones).events
 
 

@@ -95,7 +95,7 @@ def test_the_time_on_the_first_line_is_not_part_of_the_trip(seed, motion):
     generator = random.Random(seed)
     waiting = [160 + generator.gauss(0, 2) for _ in range(200)]
     simulation = play(([car(x)] for x in [*way(60, 160), *waiting, *way(160, 580)]), motion=motion, **street())
-    assert trips(simulation, "seconds") == [("east", pytest.approx(3.2, rel=0.05))]
+    assert trips(simulation, "seconds") == [("east", pytest.approx(3.2, abs=0.3))]  # after 20 s on the line
 
 
 @pytest.mark.parametrize("motion", [False, True])

@@ -24,6 +24,13 @@ def test_cars_in_perspective(view, flaws, fps):
     assert len(errors) >= 8 and max(errors) < TOLERANCE
 
 
+@pytest.mark.parametrize("kmh, seed", [(50, 47), (90, 4)])
+def test_a_cut_box_that_is_the_only_one_near_a_line(kmh, seed):
+    """With these seeds, two or three frames are dropped next to the one in which the car is at the lower edge."""
+    (error,) = speed_errors(VIEWS["a line at the lower edge"], 10, kmh, FLAWS["dropped frames"], [seed])
+    assert error < TOLERANCE
+
+
 @pytest.mark.parametrize("fps", [10, 30])
 def test_people_on_a_short_way(fps):
     corridor = RoadView(height=4, tilt=25, along=1, lane=0, first=6, second=12, body=(0.4, 0.5, 1.75))
@@ -39,7 +46,16 @@ def test_a_car_that_pulls_away_has_its_mean_speed(fps):
     for frame in range(5 * fps):
         simulation.show(car(140 + 25 * (frame / fps) ** 2))
     ((_, seconds),) = simulation.event_summary("seconds", of="route")
-    assert seconds == pytest.approx(math.sqrt(340 / 25) - math.sqrt(20 / 25), rel=0.03)
+    assert seconds == pytest.approx(math.sqrt(340 / 25) - math.sqrt(20 / 25), rel=0.01)
+
+
+@pytest.mark.parametrize("fps", [10, 30])
+def test_standing_just_before_a_line_does_not_shift_the_crossing(fps):
+    lines = {"a": {"points": [[0.25, 1], [0.25, 0]]}, "b": {"points": [[0.5, 1], [0.5, 0]]}}
+    simulation = SimulatedScene(fps, lines=lines, routes={"east": {"from": "a", "to": "b"}})
+    simulation.hold(1, car(125))
+    simulation.move(car, 125, 500, 150)
+    assert simulation.event_summary("seconds", of="route") == [("route_completed", pytest.approx(160 / 150, rel=0.01))]
 
 
 @pytest.mark.parametrize("fps", [10, 30])
@@ -68,7 +84,6 @@ def test_a_replay_of_a_video(fps, tmp_path):
     done = edge("replay", video, *settings, "--frames", "--annotate", tmp_path / "seen.avi")
 
     trips = [record for record in map(json.loads, done.out.splitlines()) if record["type"] == "route_completed"]
-    print([trip["speed_kmh"] for trip in trips])
     assert [(trip["route"], trip["speed_kmh"]) for trip in trips] == [
         ("right", pytest.approx(39.6, rel=TOLERANCE)),
         ("left", pytest.approx(93.6, rel=TOLERANCE)),
