@@ -2,7 +2,11 @@
 
 from collections import deque
 from concurrent.futures import Future
-from typing import Callable, Deque, NamedTuple, Optional
+from typing import Callable, Collection, Deque, List, NamedTuple, Optional
+
+from edge.core.errors import UserError, suggest
+
+_LONGEST_QUOTE = 60  # characters
 
 
 class SwitchAlerts(NamedTuple):
@@ -15,7 +19,8 @@ class SwitchAlerts(NamedTuple):
 
 class QueuedCommand(NamedTuple):
     command: SwitchAlerts
-    outcome: "Future[None]"  # holds a UserError if the command was refused
+    # Holds the alerts that the command was for, a UserError if it was refused, or an EdgeError if it was not stored.
+    outcome: "Future[List[str]]"
 
 
 class CommandQueue:
@@ -25,12 +30,22 @@ class CommandQueue:
         self._wake = wake
         self._waiting: Deque[QueuedCommand] = deque()
 
-    def submit(self, command: SwitchAlerts) -> "Future[None]":
+    def submit(self, command: SwitchAlerts) -> "Future[List[str]]":
         """Queues a command without waiting. The future is done once it has been applied and stored, or refused."""
         queued = QueuedCommand(command, Future())
         self._waiting.append(queued)
         self._wake()
         return queued.outcome
 
-    def take(self) -> Optional[QueuedCommand]:
-        return self._waiting.popleft() if self._waiting else None
+    def take_all(self) -> List[QueuedCommand]:
+        """Returns the commands that are waiting now, oldest first."""
+        return [self._waiting.popleft() for _ in range(len(self._waiting))]
+
+
+def check_alert_name(name: Optional[str], alerts: Collection[str]) -> None:
+    """Raises UserError unless the name is one of the alerts. None stands for all, of which there must be some."""
+    if not alerts:
+        raise UserError("there are no alerts; add one under `alerts` in the configuration")
+    if name is not None and name not in alerts:
+        shown = name[:_LONGEST_QUOTE]
+        raise UserError(f"there is no alert {shown!r}; {suggest(shown, alerts)}")

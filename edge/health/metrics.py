@@ -32,6 +32,7 @@ METRICS = {
     "zone_objects": "Tracked objects in the zone now.",
     "zone_entries_total": "Objects that entered the zone.",
     "line_crossings_total": "Objects that crossed the line.",
+    "alert_on": "Whether the alert is switched on.",
     "output_waiting_events": "Events that the output has yet to deliver: the depth of its outbox.",
     "output_lost_events_total": "Events that the output will never deliver.",
     "output_lost_frames_total": "Frame records that were not written.",
@@ -141,6 +142,11 @@ def _scenes(source: MetricsSource) -> Iterator[Sample]:
                 yield "line_crossings_total", count, {**labels, "line": line, "direction": direction}
 
 
+def _alerts(status: Status) -> Iterator[Sample]:
+    for name, alert in status["alerts"].items():
+        yield "alert_on", alert["on"], {"alert": name}
+
+
 def _outputs(status: Status) -> Iterator[Sample]:
     for name, output in status["outputs"].items():
         yield "output_waiting_events", output["waiting"], {"output": name}
@@ -191,6 +197,7 @@ def _samples(source: MetricsSource) -> Iterator[Sample]:
     yield from _health(status["health"])
     yield from _cameras(status)
     yield from _scenes(source)
+    yield from _alerts(status)
     yield from _outputs(status)
     yield from _heat(source)
     yield from _board(status["board"])

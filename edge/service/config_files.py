@@ -74,6 +74,11 @@ class ConfigFiles:
         self._waiting_since = 0.0
 
     @property
+    def file(self) -> Optional[Path]:
+        """Returns the main file, or None if the configuration comes from the command line alone."""
+        return self._file
+
+    @property
     def problem(self) -> Optional[str]:
         """Says why what is on the disk is not in use."""
         if self._state.unfinished and time.monotonic() - self._waiting_since >= REPORT_WRITER_AFTER:

@@ -28,6 +28,7 @@ from edge.service.camera_watch import CameraWatch
 from edge.service.config_files import ConfigFiles
 from edge.service.detection_loop import DetectionLoop
 from edge.service.reconcile import Reconciler
+from edge.service.switches import AlertSwitches
 from edge.util.masking import mask
 
 _REPORT_INVALID_OUTPUT_FOR = 60.0  # seconds, so that a monitor which looks now and then sees it
@@ -47,7 +48,7 @@ class StatusBuilder:
         detection: DetectionLoop,
         statistics: RunStatistics,
         governor: Governor,
-        is_alert_on: Callable[[str], bool],
+        switches: AlertSwitches,
         output_status: Callable[[], Dict[str, OutputStatus]],
         http_status: Callable[[], Optional[HttpStatus]],
     ) -> None:
@@ -59,7 +60,7 @@ class StatusBuilder:
         self._detection = detection
         self._statistics = statistics
         self._governor = governor
-        self._is_alert_on = is_alert_on
+        self._switches = switches
         self._output_status = output_status
         self._http_status = http_status
         self._started_at = time.monotonic()
@@ -84,7 +85,8 @@ class StatusBuilder:
             stages=stages,
             engine=self._engine_section(now, median_ms=stages["inference"].get("p50")),
             thermal=ThermalStatus(duty=self._governor.duty, slowed_seconds=round(self._governor.slowed_seconds, 1)),
-            alerts={name: AlertStatus(on=self._is_alert_on(name)) for name in self._reconciler.config.alerts},
+            alerts={name: AlertStatus(on=self._switches.is_on(name)) for name in self._reconciler.config.alerts},
+            switches=self._switches.status(),
             outputs=self._output_status(),
             http=self._http_status(),
             configuration=self._configuration_section(),

@@ -164,6 +164,13 @@ def test_a_thousand_classes_make_a_bounded_number_of_series_and_lose_no_box(last
     assert (scrape("detections_total", label="5"), scrape("detections_total", label="other")) == (2, 900)
 
 
+def test_each_alert_shows_its_switch(last_status):
+    config, recorded = last_status
+    alerts = {"visitor": {"on": True}, "queue": {"on": False}}
+    scrape = show((config, {**recorded, "alerts": alerts}), RunStatistics())
+    assert [scrape("alert_on", alert=name) for name in alerts] == [1, 0]
+
+
 def test_a_frozen_supervisor_is_critical_and_shows_no_old_readings(last_status):
     scrape = show(last_status, RunStatistics(), age=11)
     assert scrape("health_status") == scrape("health_check_status", check="daemon") == 2
