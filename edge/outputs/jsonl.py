@@ -2,6 +2,7 @@
 
 import errno
 import os
+import stat
 import threading
 from contextlib import closing
 from pathlib import Path
@@ -11,8 +12,9 @@ from edge.config.options import Config
 from edge.config.options.outputs import JsonlConfig
 from edge.core.errors import UserError
 from edge.core.status import OutputStatus
-from edge.outputs.base import Destination, OutputContext
-from edge.outputs.line_writers import LineWriter, RotatingFileWriter, StreamLineWriter
+from edge.health.status_file import is_running
+from edge.outputs.base import Destination, OutputContext, TrialAlert
+from edge.outputs.line_writers import LineWriter, RotatingFileWriter, StreamLineWriter, append_line
 from edge.util.worker import WorkerError, disk_remedy
 
 # Seconds for which frame records gather before they are written. Waking for each would take time from detection.
@@ -55,6 +57,22 @@ def _check_path(settings: JsonlConfig, config: Config) -> None:
         raise UserError(f"cannot write {path}: {errors[0].strerror}; change outputs.jsonl.path or paths.state")
 
 
+def _create_for_daemon(path: Path) -> None:
+    """Makes a file and its missing folders. Root gives them to the owner of the folder above, who runs the daemon."""
+    missing_folders = [folder for folder in reversed(path.parents) if not folder.exists()]
+    above = (missing_folders or [path])[0].parent.stat()
+    is_root = os.geteuid() == 0
+    if is_root and above.st_uid == 0 and above.st_mode & (stat.S_IWGRP | stat.S_IWOTH):
+        cause = f"{path} does not exist yet, and its folder does not tell which user should own it"
+        raise WorkerError(cause, "start edge once, or run this command as edge's user")
+    for folder in missing_folders:
+        folder.mkdir()
+    path.touch(exist_ok=False)
+    if is_root:
+        for made in (path, *reversed(missing_folders)):
+            os.lchown(made, above.st_uid, above.st_gid)
+
+
 class JsonlOutput(Destination):
     LONGEST_PAUSE = 2.0
     HANDOVER_TIMEOUT = 2.0
@@ -75,6 +93,25 @@ class JsonlOutput(Destination):
     @classmethod
     def check(cls, settings: JsonlConfig, config: Config) -> None:
         _check_path(settings, config)
+
+    @classmethod
+    def send_trial(cls, settings: JsonlConfig, config: Config, trial: TrialAlert) -> Optional[str]:
+        """Appends the record, and leaves rotation to the daemon. A stream takes none, since lines could mix there."""
+        path = _file_path(settings, config)
+        if path is None:
+            return None
+        try:
+            if not path.exists():
+                _create_for_daemon(path)
+            if not (path.is_file() or path.is_dir()):
+                return None
+            append_line(path, trial.record.encode() + b"\n", has_other_writer=is_running(config.paths.runtime))
+        except PermissionError as error:
+            raise WorkerError(f"cannot write {path}: {error.strerror}", "run this command with sudo") from None
+        except OSError as error:
+            cause = f"cannot write {path}: {error.strerror}"
+            raise WorkerError(cause, disk_remedy(error, "outputs.jsonl.path")) from None
+        return f"written to {path}"
 
     def offer_frame_record(self, line: bytes) -> None:
         self._frames.add(line)

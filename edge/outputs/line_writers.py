@@ -18,6 +18,25 @@ def _lines_within(lines: Sequence[bytes], size: float) -> int:
     return bisect_right(list(accumulate(map(len, lines))), size)
 
 
+def _ends_in_torn_line(descriptor: int) -> bool:
+    size = os.fstat(descriptor).st_size
+    return size > 0 and os.pread(descriptor, 1, size - 1) != b"\n"
+
+
+def append_line(path: Path, line: bytes, has_other_writer: bool) -> None:
+    """Appends a line to a file with one write, so that it lands between another writer's lines. Raises OSError."""
+    with open(os.open(str(path), os.O_RDWR | os.O_APPEND), "rb+", buffering=0) as file:
+        # Another writer has mended a torn line when it opened the file, and may now be in the middle of a write.
+        if not has_other_writer and _ends_in_torn_line(file.fileno()):
+            line = b"\n" + line
+        written = file.write(line)
+        if written < len(line):
+            if file.tell() == os.fstat(file.fileno()).st_size:  # nobody else's line follows
+                file.truncate(file.tell() - written)
+            raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
+        os.fsync(file.fileno())
+
+
 class LineWriter:
     is_on_disk = False  # otherwise a program waits for each line
 
@@ -113,9 +132,8 @@ class RotatingFileWriter(LineWriter):
         self._path.parent.mkdir(parents=True, exist_ok=True)
         file = self._path.open("ab+", buffering=0)
         self._file = file
-        status = os.fstat(file.fileno())
-        self.is_on_disk = stat.S_ISREG(status.st_mode)
-        if status.st_size and os.pread(file.fileno(), 1, status.st_size - 1) != b"\n":
+        self.is_on_disk = stat.S_ISREG(os.fstat(file.fileno()).st_mode)
+        if _ends_in_torn_line(file.fileno()):
             file.write(b"\n")  # a line that a power cut tore must not spoil the next
         return file
 

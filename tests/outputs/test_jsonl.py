@@ -2,19 +2,24 @@ import json
 import os
 import subprocess
 import threading
+from contextlib import closing
 
 import numpy as np
 import pytest
 
+from edge.config.load import load, override
 from edge.core.detections import Detections
 from edge.core.errors import UserError
 from edge.core.frame import Frame, FrameResult
 from edge.core.picture import Picture
+from edge.health.status_file import StatusWriter
 from edge.models.layout import ColumnRole, Extra
 from edge.outputs import frame_queue, jsonl
+from edge.outputs.base import TrialAlert
 from edge.outputs.line_writers import RotatingFileWriter
 from edge.outputs.records import FrameRecordEncoder
-from tests.helpers import need_program, until
+from edge.util.worker import WorkerError
+from tests.helpers import in_background, need_program, until
 from tests.outputs.rigs import DispatcherRig, file_size_limit, tracks
 
 LINES = [b"%099d\n" % number for number in range(100)]
@@ -150,3 +155,55 @@ def test_a_path_that_cannot_work_is_an_error_at_once_and_changes_nothing(tmp_pat
             unit.edit(jsonl={"path": "."})
         unit.cross([1]).write_frame(FrameResult(FRAME, Detections(np.zeros((0, 6), np.float32)), []))
     assert json.loads((tmp_path / "out").read_text())["track"] == 1  # and frame records stayed off
+
+
+TRIAL = TrialAlert("abc-1", '{"trial":true}', b"")
+TRIAL_LINE = b'{"trial":true}\n'
+
+
+def trial_sender(path):
+    config = load(None, [override("test", {"outputs": {"jsonl": {"path": str(path)}}})])
+    return lambda: jsonl.JsonlOutput.send_trial(config.outputs.jsonl, config, TRIAL)
+
+
+def test_trials_land_between_the_lines_of_a_daemon(tmp_path):
+    send = trial_sender(tmp_path / "out")
+    long_line = b"x" * 20_000 + b"\n"
+    output = RotatingFileWriter(tmp_path / "out", 1e9, keep=1)
+    with closing(StatusWriter(tmp_path / "runtime/edge")), closing(output):
+        output.open()
+        trials = in_background(lambda: [send() for _ in range(30)])
+        for _ in range(300):
+            output.write([long_line])
+        trials.result(60)
+    assert sorted((tmp_path / "out").read_bytes().splitlines(keepends=True)) == [long_line] * 300 + [TRIAL_LINE] * 30
+
+
+def test_a_trial_neither_joins_a_torn_line_nor_leaves_one(tmp_path):
+    send = trial_sender(tmp_path / "out")
+    (tmp_path / "out").write_bytes(b'{"torn')
+    send()
+    with file_size_limit(25), pytest.raises(WorkerError, match="No space left"):
+        send()
+    assert (tmp_path / "out").read_bytes() == b'{"torn\n' + TRIAL_LINE
+
+
+def test_a_pipe_takes_no_trial(tmp_path):
+    os.mkfifo(str(tmp_path / "pipe"))
+    assert trial_sender(tmp_path / "pipe")() is None
+
+
+@pytest.mark.skipif(os.geteuid() != 0, reason="it takes root")
+def test_a_trial_by_root_leaves_no_file_that_the_daemon_could_not_write(tmp_path):
+    home = tmp_path / "home"
+    home.mkdir()
+    os.chown(str(home), 54321, 54322)
+    trial_sender(home / "state/edge/out")()
+    assert [(path.stat().st_uid, path.stat().st_gid) for path in home.rglob("*")] == [(54321, 54322)] * 3
+
+    shared = tmp_path / "shared"
+    shared.mkdir()
+    shared.chmod(0o1777)
+    with pytest.raises(WorkerError, match="start edge once"):
+        trial_sender(shared / "out")()
+    assert not list(shared.iterdir())

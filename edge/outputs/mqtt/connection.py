@@ -21,7 +21,7 @@ _DEFAULT_PORTS = {"mqtt": 1883, "mqtts": 8883}
 # Reason codes of MQTT 5.
 _FIRST_FAILURE = 0x80
 _UNSUPPORTED_VERSION = 0x84
-NOT_AUTHORIZED = 0x87
+_NOT_AUTHORIZED = 0x87
 TOO_LARGE = 0x95
 
 
@@ -29,6 +29,13 @@ class ReceivedMessage(NamedTuple):
     topic: str
     payload: bytes
     is_retained: bool
+
+
+class LastWill(NamedTuple):
+    """What the broker retains when the connection ends without a logout."""
+
+    topic: str
+    payload: bytes
 
 
 class _LoginAnswer(NamedTuple):
@@ -47,6 +54,20 @@ class HungUpOnRefusal(Exception):
         super().__init__(topic, reason_code)
         self.topic = topic
         self.reason_code = reason_code
+
+
+def explain_refusal(settings: MqttConfig, base: str, what: str, reason_code: int) -> WorkerError:
+    """Words the broker's refusal of a message. `base` is the start of this device's topics."""
+    host = urlsplit(settings.url).hostname
+    if reason_code == _NOT_AUTHORIZED:
+        topics = f"{base}/#"
+        if settings.home_assistant:
+            topics += " and homeassistant/#"
+        cause = f"{host} denies the permission to publish to {what} (not authorized)"
+        return WorkerError(cause, f"in the broker's ACL, give this account write access to {topics}")
+    if reason_code == TOO_LARGE:
+        return WorkerError(f"{host} refuses {what} as too large", "raise the broker's limit on a message")
+    return WorkerError(f"{host} refuses {what} with reason code {reason_code:#x}", "see the broker's log")
 
 
 def _new_client(client_id: str, version_5: bool, reason_codes: Dict[int, int]) -> Any:
@@ -71,13 +92,13 @@ def _new_client(client_id: str, version_5: bool, reason_codes: Dict[int, int]) -
     return ReasonCodeClient(**options)
 
 
-def connect(settings: MqttConfig, client_id: str, will_topic: str, will: bytes) -> "BrokerConnection":
+def connect(settings: MqttConfig, client_id: str, will: Optional[LastWill]) -> "BrokerConnection":
     """Logs in with MQTT 5, in which a broker says when it drops a message, or else with 3.1.1.
 
     A broker without version 5 may just stay silent or hang up, as does any broker that is slow or restarting. So
     version 5 gets a second try once the broker is known to be up, with time enough for one that is slow.
     """
-    log_in = partial(BrokerConnection, settings, client_id, will_topic, will)
+    log_in = partial(BrokerConnection, settings, client_id, will)
     with suppress(LoginUnanswered):
         return log_in(version_5=True, timeout=QUICK_LOGIN_TIMEOUT)
     began = time.monotonic()
@@ -93,10 +114,11 @@ class BrokerConnection:
     """Belongs to one thread, which has to call `turn` often. Raises WorkerError, HungUpOnRefusal or OSError."""
 
     def __init__(
-        self, settings: MqttConfig, client_id: str, will_topic: str, will: bytes, version_5: bool, timeout: float
+        self, settings: MqttConfig, client_id: str, will: Optional[LastWill], version_5: bool, timeout: float
     ) -> None:
         self._address = urlsplit(settings.url)
-        self.received: List[ReceivedMessage] = []
+        self._is_version_5 = version_5
+        self._received: List[ReceivedMessage] = []
         self._login_answers: List[_LoginAnswer] = []
         self._unsubscribed: List[int] = []  # the ids of the requests that the broker has confirmed
         self._reason_codes: Dict[int, int] = {}
@@ -104,7 +126,8 @@ class BrokerConnection:
         self._last_refusal: Optional[Tuple[str, int]] = None  # a topic and a reason code, until a message is accepted
         self._client = _new_client(client_id, version_5, self._reason_codes)
         self._set_callbacks()
-        self._client.will_set(will_topic, will, qos=1, retain=True)
+        if will:
+            self._client.will_set(will.topic, will.payload, qos=1, retain=True)
         try:
             self._log_in(settings, timeout)
         except BaseException:
@@ -114,7 +137,7 @@ class BrokerConnection:
 
     def _set_callbacks(self) -> None:
         # The callbacks hold these lists and not `self`, so that the client and its sockets are freed at once.
-        received = self.received
+        received = self._received
         login_answers = self._login_answers
         unsubscribed = self._unsubscribed
 
@@ -166,6 +189,17 @@ class BrokerConnection:
             f"the connection to {host} was lost", "check the broker, and that no other unit has this device.name"
         )
 
+    def receive(self, most: int) -> List[ReceivedMessage]:
+        """Returns the messages that have arrived, without waiting. It stops reading once there are `most`."""
+        while True:
+            before = len(self._received)
+            self.turn()  # this reads one packet
+            if not before < len(self._received) < most:
+                break
+        messages = self._received.copy()
+        self._received.clear()
+        return messages
+
     def _explain_refused_login(self, answer: Any) -> WorkerError:
         from paho.mqtt.client import connack_string
 
@@ -215,10 +249,20 @@ class BrokerConnection:
     def subscribe(self, topic: str) -> None:
         self._client.subscribe(topic)
 
-    def fetch_retained(self, topic: str) -> None:
-        """Has the topic's retained messages put into `received`, if this account may read them."""
-        self._client.subscribe(topic)
-        _, message_id = self._client.unsubscribe(topic)  # or all that we publish would come back
+    def subscribe_to_commands(self, topic: str) -> None:
+        """Subscribes so that a message keeps its retain flag. In MQTT 3.1.1, only one from before has that flag."""
+        from paho.mqtt.subscribeoptions import SubscribeOptions
+
+        if self._is_version_5:
+            self._client.subscribe(topic, options=SubscribeOptions(qos=1, retainAsPublished=True))
+        else:
+            self._client.subscribe(topic, qos=1)
+
+    def fetch_retained(self, topics: List[str]) -> None:
+        """Has the topics' retained messages come with the next `receive`, if this account may read them."""
+        for topic in topics:
+            self._client.subscribe(topic)
+        _, message_id = self._client.unsubscribe(topics)  # or all that we publish would come back
         self._turn_until(lambda: message_id in self._unsubscribed, _RETAINED_WITHIN)
 
     def leave(self) -> None:

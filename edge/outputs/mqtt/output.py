@@ -1,37 +1,50 @@
 """Sends events to the broker, and keeps its retained topics true."""
 
+import json
 import time
-from contextlib import closing
+from contextlib import closing, suppress
 from typing import Any, Dict, List, NamedTuple, Optional
 from urllib.parse import urlsplit
 
+from edge.config.options import Config
 from edge.config.options.outputs import MqttConfig
+from edge.core.events import ALERT
 from edge.outputs import network
-from edge.outputs.base import Destination, LiveState, OutputContext
+from edge.outputs.base import Destination, LiveState, OutputContext, TrialAlert
 from edge.outputs.health_reporter import DeviceHeartbeat
 from edge.outputs.mqtt import discovery
+from edge.outputs.mqtt.commands import SwitchListener
 from edge.outputs.mqtt.connection import (
     IN_FLIGHT,
-    NOT_AUTHORIZED,
     TOO_LARGE,
     BrokerConnection,
     HungUpOnRefusal,
+    LastWill,
     connect,
+    explain_refusal,
 )
 from edge.outputs.mqtt.topics import (
     OFFLINE,
     ONLINE,
+    AlertTopics,
     RetainedTopics,
     camera_availabilities,
     camera_states,
+    device_prefix,
+    events_topic,
+    has_alerts_among_events,
     json_payload,
     snapshot_topics,
+    switch_states,
 )
+from edge.outputs.mqtt.trial import publish_trial
+from edge.store.outbox import OutgoingEvent
 from edge.util.worker import WorkerError
 
 HEARTBEAT_EVERY = 30.0  # seconds
 RETRY_REFUSED_AFTER = 5.0  # seconds
 _IDLE_TURN = 0.2  # seconds between looks at the connection and the states
+_MESSAGES_PER_TURN = 50  # that are read, so that a flood of them takes little time from detection
 # The pauses between tries keep growing until a connection has lasted so many seconds. Otherwise two units with one name
 # would push each other off the broker at full speed.
 _STEADY_AFTER = 10.0
@@ -68,18 +81,31 @@ class _HeartbeatPacer:
         return self._payload
 
 
+def _alert_of(event: OutgoingEvent) -> Optional[str]:
+    """Returns the alert's name, or None for an event of another type."""
+    with suppress(ValueError, LookupError, TypeError):  # a record from a damaged store must not block the others
+        record = json.loads(event.record)
+        if record["type"] == ALERT:
+            return record["alert"]
+    return None
+
+
 class MqttOutput(Destination):
     LONGEST_PAUSE = 30.0
 
     def __init__(self, name: str, settings: MqttConfig, context: OutputContext) -> None:
         super().__init__(name, context)
+        self.event_types = settings.events
+        if settings.events and settings.home_assistant:
+            self.event_types = {*settings.events, ALERT}
         self._settings = settings
         self._device = context.config.device.name
         self._live_state = context.live_state
+        self._picture_of = context.picture_of
         self._host = urlsplit(settings.url).hostname
-        self._base = f"{settings.topic.rstrip('/')}/{self._device}"
+        self._base = device_prefix(settings, self._device)
         self._availability_topic = f"{self._base}/availability"
-        self._events_topic = f"{self._base}/events"
+        self._events_topic = events_topic(self._base)
         self._heartbeat_topic = f"{self._base}/heartbeat"
         self._sent: RetainedTopics = {}  # on this connection; None for a topic that has to be sent or cleared
         self._last_live: Optional[LiveState] = None  # that `_sent` is in line with
@@ -90,12 +116,21 @@ class MqttOutput(Destination):
         self._heartbeat = _HeartbeatPacer()
         self._oversized: Dict[str, bytes] = {}  # by topic, the last picture that was too large for the broker
         self._hung_up_on_refusal = False
+        self._alert_pictures: RetainedTopics = {}  # of each alert's latest event
+        self._pictured_event: Optional[str] = None  # the id of the last alert whose picture was tried
+        self._switch_listener: Optional[SwitchListener] = None
+        if settings.commands:
+            self._switch_listener = SwitchListener(self._base, context.commands, on_switched=self._wake_up.set)
+
+    @classmethod
+    def send_trial(cls, settings: MqttConfig, config: Config, trial: TrialAlert) -> str:
+        return publish_trial(settings, config.device.name, trial)
 
     def _serve(self) -> None:
         if self._stopping.is_set():
             return
         try:
-            connection = connect(self._settings, f"edge-{self._device}", self._availability_topic, will=OFFLINE)
+            connection = connect(self._settings, f"edge-{self._device}", LastWill(self._availability_topic, OFFLINE))
             with closing(connection):
                 self._publish_until_stopped(connection)
                 connection.publish([(self._availability_topic, OFFLINE)], retain=True)
@@ -113,9 +148,8 @@ class MqttOutput(Destination):
             is_stopping = self._stopping.is_set()
             self._take_messages(connection)
             live = self._live_state()
-            pictures = snapshot_topics(self._base, live)
             if live != self._last_live or self._refused:
-                self._send_states(connection, live, pictures)
+                self._send_states(connection, live)
                 self._last_live = live
             if is_stopping:
                 return
@@ -126,7 +160,7 @@ class MqttOutput(Destination):
                 self._report_success()
             else:
                 self.problem = None
-            self._send_pictures(connection, pictures)
+            self._send_pictures(connection, self._picture_topics(live))
             if self._events_topic in self._refused or not self._outbox.peek(1):
                 self._wait_for_work(_IDLE_TURN)
 
@@ -140,15 +174,19 @@ class MqttOutput(Destination):
             self._hung_up_on_refusal = False
             while self._outbox.peek(1) and not (self._refused or self._stopping.is_set()):
                 self._send_events(connection)
-        connection.fetch_retained(f"{self._base}/cameras/#")
+        any_alert = AlertTopics(self._base, "+")
+        connection.fetch_retained([f"{self._base}/cameras/#", any_alert.switch, any_alert.picture])
         if self._settings.home_assistant:
-            connection.fetch_retained(discovery.config_topic(self._device))
+            connection.fetch_retained([discovery.config_topic(self._device)])
             connection.subscribe(discovery.BIRTH_TOPIC)
+        if self._switch_listener:
+            connection.subscribe_to_commands(self._switch_listener.topic_filter)
 
     def _take_messages(self, connection: BrokerConnection) -> None:
-        connection.turn()
-        while connection.received:
-            message = connection.received.pop(0)
+        for message in connection.receive(_MESSAGES_PER_TURN):
+            if self._switch_listener and self._switch_listener.is_for(message.topic):
+                self._switch_listener.take(message)
+                continue
             self._last_live = None
             if message.topic == discovery.BIRTH_TOPIC:
                 if message.payload == ONLINE and not message.is_retained:  # Home Assistant has restarted
@@ -158,20 +196,28 @@ class MqttOutput(Destination):
                 self._sent[message.topic] = None
                 self._found_retained[message.topic] = message.payload
 
-    def _send_states(self, connection: BrokerConnection, live: LiveState, pictures: RetainedTopics) -> None:
+    def _send_states(self, connection: BrokerConnection, live: LiveState) -> None:
         """Sends each availability before the state that depends on it, which a subscriber would ignore otherwise."""
         entities = self._discovery_topics(live)
         states = camera_states(self._base, live)
         availabilities = camera_availabilities(self._base, live)
+        switches = switch_states(self._base, live)
+        self._correct_old_switches(connection, switches)
         self._prepare_going_online(connection, entities, availabilities, states)
 
         heartbeat = self._heartbeat.payload(live.heartbeat, renew=self._heartbeat_topic not in self._sent)
-        current = {**availabilities, **states, self._heartbeat_topic: heartbeat}
-        wanted = {self._availability_topic, *entities, *current, *pictures}
+        current = {**availabilities, **states, **switches, self._heartbeat_topic: heartbeat}
+        wanted = {self._availability_topic, *entities, *current, *self._picture_topics(live)}
         cleared = {topic: b"" for topic in self._sent if topic not in wanted}
         self._publish_changed(connection, {**current, **cleared})
         for topic in self._refused.keys() - {*wanted, *cleared, self._events_topic}:
             del self._refused[topic]
+
+    def _correct_old_switches(self, connection: BrokerConnection, switches: RetainedTopics) -> None:
+        """Overwrites the switches that changed while we were away, before `online` makes the old ones valid."""
+        outdated = {topic: now for topic, now in switches.items() if self._found_retained.get(topic, now) != now}
+        self._publish_changed(connection, outdated)
+        self._sent.update(dict.fromkeys(outdated))  # they are due again after the availability
 
     def _prepare_going_online(
         self,
@@ -209,11 +255,18 @@ class MqttOutput(Destination):
         ]
 
     def _discovery_topics(self, live: LiveState) -> RetainedTopics:
-        made_from = (live.cameras, live.pictures is None)
+        made_from = (live.cameras, live.pictures is None, list(live.switches))
         if self._settings.home_assistant and made_from != self._entities_made_from:
-            self._entities = discovery.discovery_topics(self._base, self._device, live)
+            self._entities = discovery.discovery_topics(self._base, self._device, live, self._settings.commands)
             self._entities_made_from = made_from
         return self._entities
+
+    def _picture_topics(self, live: LiveState) -> RetainedTopics:
+        """Returns the pictures to retain, and forgets those of alerts that were removed."""
+        if self._settings.home_assistant:
+            topics = [AlertTopics(self._base, name).picture for name in live.switches]
+            self._alert_pictures = {topic: self._alert_pictures.get(topic) for topic in topics}
+        return {**snapshot_topics(self._base, live), **self._alert_pictures}
 
     def _publish_changed(self, connection: BrokerConnection, topics: RetainedTopics) -> None:
         """Publishes, as retained, the topics that have changed. An empty payload removes a topic."""
@@ -239,16 +292,46 @@ class MqttOutput(Destination):
         events = self._outbox.peek(1 if one_at_a_time else IN_FLIGHT)
         if not events or not self._may_try(self._events_topic):
             return
-        messages = [(self._events_topic, event.record.encode()) for event in events]
+        listed = [event for event in events if has_alerts_among_events(self._settings) or not _alert_of(event)]
+        messages = [(self._events_topic, event.record.encode()) for event in listed]
         refusals = connection.publish(messages, retain=False)
-        for index, (event, refusal) in enumerate(zip(events, refusals)):
-            if refusal == TOO_LARGE and None in refusals[index:]:  # the broker takes later ones, but never this one
+        for event in events:
+            refusal = refusals.pop(0) if event in listed else None
+            if refusal == TOO_LARGE and None in refusals:  # the broker takes later ones, but never this one
                 self._outbox.losses.add(1, self._explain(f"event {event.id}", refusal))
             elif refusal:
                 self._note_answer(self._events_topic, refusal)
                 return
+            if self._settings.home_assistant:
+                self._fire_alert_entities(connection, event)
             self._outbox.done([event])
         self._note_answer(self._events_topic, None)
+
+    def _fire_alert_entities(self, connection: BrokerConnection, event: OutgoingEvent) -> None:
+        """Publishes an alert for Home Assistant. The picture goes first, so that an automation finds the right one."""
+        name = _alert_of(event)
+        if name is None or name not in self._live_state().switches:
+            return
+        topics = AlertTopics(self._base, name)
+        if event.id != self._pictured_event:  # a picture that makes the broker hang up must not block its alert
+            self._pictured_event = event.id
+            self._replace_alert_picture(connection, topics.picture, self._picture_of(event.id))
+        if topics.picture in self._oversized:
+            self._log_error(self._explain(topics.picture, TOO_LARGE))
+            self._replace_alert_picture(connection, topics.picture, None)
+        (refusal,) = connection.publish([(topics.event, event.record.encode())], retain=False)
+        if refusal:
+            self._outbox.losses.add(1, self._explain(topics.event, refusal))
+
+    def _replace_alert_picture(self, connection: BrokerConnection, topic: str, jpeg: Optional[bytes]) -> None:
+        """Publishes an alert's picture. Without one it clears the topic, or the last alert's would pass for it."""
+        self._alert_pictures[topic] = jpeg
+        self._oversized.pop(topic, None)
+        self._refused.pop(topic, None)
+        if jpeg:
+            self._send_pictures(connection, {topic: jpeg})
+        else:
+            self._publish_changed(connection, {topic: b""})
 
     def _send_pictures(self, connection: BrokerConnection, pictures: RetainedTopics) -> None:
         """Publishes new pictures. One that the broker hangs up on, or calls too large, is not sent again."""
@@ -281,12 +364,4 @@ class MqttOutput(Destination):
             self._report_problem(error)
 
     def _explain(self, what: str, reason_code: int) -> WorkerError:
-        if reason_code == NOT_AUTHORIZED:
-            topics = f"{self._base}/#"
-            if self._settings.home_assistant:
-                topics += " and homeassistant/#"
-            cause = f"{self._host} denies the permission to publish to {what} (not authorized)"
-            return WorkerError(cause, f"in the broker's ACL, give this account write access to {topics}")
-        if reason_code == TOO_LARGE:
-            return WorkerError(f"{self._host} refuses {what} as too large", "raise the broker's limit on a message")
-        return WorkerError(f"{self._host} refuses {what} with reason code {reason_code:#x}", "see the broker's log")
+        return explain_refusal(self._settings, self._base, what, reason_code)

@@ -2,17 +2,44 @@
 
 from typing import Any, Dict, Mapping, Optional
 
+from edge.config.options.outputs import MqttConfig
+from edge.core.events import ALERT
 from edge.outputs.base import LiveState
 from edge.outputs.records import compact_json
 from edge.store.tables import LineTotals
 
 ONLINE = b"online"
 OFFLINE = b"offline"
+ON = b"ON"
+OFF = b"OFF"
 RetainedTopics = Dict[str, Optional[bytes]]  # payloads in the order of sending; None leaves what the broker has
+
+
+class AlertTopics:
+    """The topics of one alert. With the name "+", they are filters for those of every alert."""
+
+    def __init__(self, base: str, name: str) -> None:
+        self.switch = f"{base}/alerts/{name}"
+        self.command = f"{self.switch}/set"
+        self.event = f"{self.switch}/event"
+        self.picture = f"{self.switch}/picture"
 
 
 def json_payload(value: Any) -> bytes:
     return compact_json(value).encode()
+
+
+def device_prefix(settings: MqttConfig, device: str) -> str:
+    return f"{settings.topic.rstrip('/')}/{device}"
+
+
+def events_topic(base: str) -> str:
+    return f"{base}/events"
+
+
+def has_alerts_among_events(settings: MqttConfig) -> bool:
+    """Tells whether alerts go to the `events` topic."""
+    return settings.events is None or ALERT in settings.events
 
 
 def camera_prefix(base: str, camera: str) -> str:
@@ -51,6 +78,10 @@ def _line_payload(totals: Optional[LineTotals], camera: str, line: str) -> Optio
     if totals is None:
         return None
     return json_payload({direction: totals.get((camera, line, direction), 0) for direction in ("in", "out")})
+
+
+def switch_states(base: str, state: LiveState) -> RetainedTopics:
+    return {AlertTopics(base, name).switch: ON if is_on else OFF for name, is_on in state.switches.items()}
 
 
 def snapshot_topics(base: str, state: LiveState) -> RetainedTopics:
