@@ -8,7 +8,8 @@ import pytest
 
 from edge.core.events import EventPicture
 from edge.core.picture import NV12, Picture
-from edge.outputs import capped_folder, jpeg, snapshots
+from edge.outputs import capped_folder, jpeg, picture_saver
+from edge.outputs.snapshots import SnapshotOutput
 from tests.helpers import until
 from tests.outputs.rigs import DispatcherRig, file_size_limit, query, tracks
 
@@ -20,7 +21,7 @@ def boxed(picture=GREY):
 
 
 def test_an_event_names_its_picture_which_is_there_when_it_arrives(tmp_path, receiver, monkeypatch):
-    monkeypatch.setattr(snapshots, "_PATIENCE", 30)
+    monkeypatch.setattr(SnapshotOutput, "PATIENCE", 30)
     seen = []
 
     def answer(record):
@@ -38,9 +39,9 @@ def test_an_event_names_its_picture_which_is_there_when_it_arrives(tmp_path, rec
 @pytest.mark.parametrize("room_for_jpegs, encodings", [(3_000_000, 2), (0, 3)])
 def test_a_jpeg_replaces_the_pixels_and_serves_later_events(tmp_path, monkeypatch, room_for_jpegs, encodings):
     encoded = []
-    encode = snapshots._encode
-    monkeypatch.setattr(snapshots, "_encode", lambda picture, box: encoded.append(picture) or encode(picture, box))
-    monkeypatch.setattr(snapshots, "_MOST_KEPT_BYTES", room_for_jpegs)
+    encode = picture_saver._encode
+    monkeypatch.setattr(picture_saver, "_encode", lambda picture, box: encoded.append(picture) or encode(picture, box))
+    monkeypatch.setattr(picture_saver, "_MOST_KEPT_BYTES", room_for_jpegs)
     best = boxed()
     black = boxed(Picture(np.zeros((64, 128, 3), np.uint8)))
     with DispatcherRig(tmp_path, snapshots={"max_size": "1MB"}) as unit:
@@ -113,7 +114,7 @@ def stored_records(unit):
 
 
 def test_the_store_goes_on_while_a_snapshot_hangs(tmp_path, receiver, clock, disk_answers, monkeypatch):
-    monkeypatch.setattr(snapshots, "_PATIENCE", 600)
+    monkeypatch.setattr(SnapshotOutput, "PATIENCE", 600)
     with DispatcherRig(tmp_path, webhook={"url": receiver.start().url}, snapshots={"max_size": "1MB"}) as unit:
         unit.cross([0]).cross([1], picture=boxed()).cross([2])
         until(lambda: tracks(receiver.accepted) == [0])
@@ -128,7 +129,7 @@ def test_the_store_goes_on_while_a_snapshot_hangs(tmp_path, receiver, clock, dis
 
 
 def test_an_event_goes_on_without_a_snapshot_that_is_late(tmp_path, receiver, disk_answers, monkeypatch):
-    monkeypatch.setattr(snapshots, "_PATIENCE", 0.1)
+    monkeypatch.setattr(SnapshotOutput, "PATIENCE", 0.1)
     with DispatcherRig(tmp_path, webhook={"url": receiver.start().url}, snapshots={"max_size": "1MB"}) as unit:
         unit.cross([0, 1], picture=boxed()).cross([2])
         until(lambda: tracks(receiver.accepted) == [0, 1, 2])
@@ -138,7 +139,7 @@ def test_an_event_goes_on_without_a_snapshot_that_is_late(tmp_path, receiver, di
 
 
 def test_a_stop_during_a_hanging_snapshot_loses_no_event(tmp_path, receiver, disk_answers, monkeypatch):
-    monkeypatch.setattr(snapshots, "_PATIENCE", 600)
+    monkeypatch.setattr(SnapshotOutput, "PATIENCE", 600)
     webhook = {"url": receiver.start().url}
     with DispatcherRig(tmp_path, webhook=webhook, snapshots={"max_size": "1MB"}) as unit:
         until(lambda: unit.line_totals() is not None)
@@ -151,7 +152,7 @@ def test_a_stop_during_a_hanging_snapshot_loses_no_event(tmp_path, receiver, dis
 
 
 def test_an_event_is_held_back_for_its_snapshot_while_the_store_fails(tmp_path, receiver, disk_answers, monkeypatch):
-    monkeypatch.setattr(snapshots, "_PATIENCE", 600)
+    monkeypatch.setattr(SnapshotOutput, "PATIENCE", 600)
     with DispatcherRig(tmp_path) as holder_of_the_lock:
         until(lambda: holder_of_the_lock.line_totals() is not None)
         with DispatcherRig(tmp_path, webhook={"url": receiver.start().url}, snapshots={"max_size": "1MB"}) as unit:
