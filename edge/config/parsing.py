@@ -102,6 +102,8 @@ class ParseContext:
             return text
         if not secret:
             raise UserError("!file is only for passwords, tokens and addresses; write the value itself")
+        if "://" in text:  # the message for a missing file would quote it
+            raise UserError("!file takes the path of a file, and this is an address; remove !file, or give the path")
         return self._read_secret(node.place.folder / os.path.expanduser(text))
 
     def _expand_variable(self, match: Match[str]) -> str:

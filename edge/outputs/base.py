@@ -84,6 +84,10 @@ class Output(Worker):
         """Raises UserError if new or edited settings cannot work. The edit is then refused."""
 
     @classmethod
+    def remember_instances(cls, config: Config) -> None:
+        """Saves what `instances` has to know at the next edit or start. The main thread calls it, and waits."""
+
+    @classmethod
     def send_trial(cls, settings: Any, config: Config, trial: TrialAlert) -> Optional[str]:
         """Sends a trial from a process without a daemon, and waits for the answer, which it returns in a few words.
 

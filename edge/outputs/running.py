@@ -47,6 +47,8 @@ class OutputRunner:
     def apply(self, config: Config, context_for: Callable[[OutputInstance], OutputContext]) -> None:
         """Stops the outputs that were edited or turned off, and starts the new ones. It waits for none."""
         wanted = turned_on(config)
+        for entry in OUTPUTS:
+            entry.output_class.remember_instances(config)
         kept = {instance.name for entry, instance in wanted if self._is_up_to_date(entry, instance, config)}
         self._retire_all_but(kept)
 

@@ -315,3 +315,14 @@ def test_the_webhooks_libraries_run_no_module_under_the_global_import_lock():
         assert not under_the_lock, under_the_lock
     """
     assert subprocess.call([sys.executable, "-c", script]) == 0
+
+
+def test_headers_are_sent_beside_the_signature_and_not_after_a_redirect(tmp_path, receiver, caplog):
+    receiver.start().answer = lambda record: (307, {"Location": receiver.url + "/elsewhere"})
+    headers = {"X-Api-Key": " s3cr3t ", "Authorization": "Bearer t0ken"}
+    with DispatcherRig(tmp_path, webhook={"url": receiver.url, "secret": "word", "headers": headers}) as unit:
+        status = unit.cross([1]).until("webhook", waiting=1, problem="HTTP 307")
+    sent = receiver.requests[0].headers
+    assert (sent["X-Api-Key"], sent["Authorization"]) == ("s3cr3t", "Bearer t0ken") and sent["webhook-signature"]
+    assert {request.path for request in receiver.requests} == {"/hook"}
+    assert "s3cr3t" not in f"{status} {caplog.text}"

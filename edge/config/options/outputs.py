@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Dict, Optional
 from urllib.parse import urlsplit
 
+from edge.config.http_headers import HttpHeaders
 from edge.config.locations import InputFile, Url
 from edge.config.options.clips import ClipsConfig
 from edge.config.options.event_types import EventTypes, events_option
@@ -69,11 +70,15 @@ class MqttConfig(Section):
 class WebhookConfig(Section):
     url: str = option(Url("https", "http", with_path=True), REQUIRED, "Where events are posted.")
     secret: Optional[str] = option(Secret(), None, "Signs each request: whsec_ and a key in base64, or any text.")
+    headers: Optional[Dict[str, str]] = option(HttpHeaders(), None, "Further headers of each request, such as a key.")
     ca_file: Optional[Path] = option(InputFile(), None, _CA_FILE)
     events: EventTypes = events_option(EVENT_TYPES, None, "The types of event to post. Default: all.")
 
     def conflicts(self) -> Conflicts:
         yield from _needs_tls(self.url, self.ca_file, "https")
+        has_login = all_known(self.url) and urlsplit(self.url).username is not None
+        if has_login and isinstance(self.headers, dict) and "authorization" in map(str.lower, self.headers):
+            yield "headers", "the login in the address is sent as Authorization; remove that login, or this header"
         if isinstance(self.secret, str):
             try:
                 key = signing_key(self.secret)

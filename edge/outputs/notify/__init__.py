@@ -1,1 +1,1 @@
-"""The `notify` output."""
+"""The `notify` output: messages to phones, chats and mailboxes, through Apprise."""

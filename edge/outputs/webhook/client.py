@@ -67,6 +67,7 @@ class WebhookClient:
 
     def __init__(self, settings: WebhookConfig, output_name: str) -> None:
         self._secret = settings.secret
+        self._extra_headers = settings.headers or {}
         self._address = urlsplit(settings.url)
         self._url = escape_stray_percent_signs(_without_login(self._address))
         self._template: Optional[requests.PreparedRequest] = None
@@ -99,7 +100,7 @@ class WebhookClient:
         return self._template.copy()
 
     def _common_headers(self) -> Dict[str, str]:
-        headers = {"Content-Type": "application/json", "Connection": "close"}
+        headers = {**self._extra_headers, "Content-Type": "application/json", "Connection": "close"}
         if self._address.username is not None:
             # `requests` would send the login in Latin-1, where an address has it in UTF-8.
             login = unquote_to_bytes(f"{self._address.username}:{self._address.password or ''}")

@@ -10,8 +10,10 @@ from contextlib import closing
 from typing import TYPE_CHECKING, Dict, NamedTuple, Optional, Sequence
 from urllib.parse import urlsplit
 
+from edge.config.options import Config
 from edge.config.options.outputs import WebhookConfig
-from edge.outputs.base import Destination, OutputContext
+from edge.core.events import ALERT
+from edge.outputs.base import Destination, OutputContext, TrialAlert
 from edge.outputs.webhook.reply import WebhookReply
 from edge.store.outbox import WINDOW, OutgoingEvent
 from edge.util.worker import WorkerError
@@ -60,6 +62,18 @@ class WebhookOutput(Destination):
         self._first = _FirstEventFailures()
         self._retries: Dict[str, _DeferredRetry] = {}  # by event id
         self._receiver_takes_others = False  # whether the latest event that was not deferred got a 2xx
+
+    @classmethod
+    def send_trial(cls, settings: WebhookConfig, config: Config, trial: TrialAlert) -> Optional[str]:
+        from edge.outputs.webhook.client import WebhookClient
+
+        if settings.events and ALERT not in settings.events:
+            return None
+        with closing(WebhookClient(settings, "webhook")) as client:
+            reply = client.post(OutgoingEvent.with_record(trial.id, trial.record))
+        if not reply.is_accepted:
+            raise WorkerError(f"{urlsplit(settings.url).hostname} answers HTTP {reply.status}", reply.trial_remedy)
+        return f"HTTP {reply.status}"
 
     def _serve(self) -> None:
         from edge.outputs.webhook.client import WebhookClient  # only now, since it imports `requests`

@@ -40,9 +40,16 @@ class WebhookReply(NamedTuple):
         return self.may_reject_event or self.is_receiver_bug
 
     @property
+    def trial_remedy(self) -> str:
+        """Returns the remedy for a trial, which is sent only once."""
+        if self.is_5xx or self.rejects_event or self.status in (408, 429):
+            return "see the receiver's log"
+        return self.remedy
+
+    @property
     def remedy(self) -> str:
         if self.status in (401, 403):
-            return "check the login in outputs.webhook.url, outputs.webhook.secret and the board's date"
+            return "check the login in outputs.webhook.url, outputs.webhook.secret, its headers and the board's date"
         if self.is_5xx or self.status in (408, 429):
             return "see the receiver's log; edge tries again"
         return "give outputs.webhook.url the address that takes the POST itself"

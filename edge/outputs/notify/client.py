@@ -1,0 +1,100 @@
+"""Sends messages to one Apprise address. Import it only when `notify` is on, since Apprise takes time and memory."""
+
+import html
+import re
+import tempfile
+from typing import Any, NamedTuple, Optional
+
+import apprise
+from apprise.attachment.file import AttachFile
+
+from edge.config.notify_addresses import scheme_of
+from edge.outputs import network
+from edge.outputs.notify.failures import FailureKind, SendFailure, gathering_evidence
+from edge.outputs.notify.messages import Message
+from edge.util.apprise_library import parse_service
+from edge.util.worker import WorkerError
+
+# An underscore inside a word is no markup, and chats that know no escapes would show the backslash.
+_MARKDOWN_MARKUP = re.compile(r"[\\`*\[\]<>~|#]|(?<![^\W_])_|_(?![^\W_])")
+_TELEGRAM_MARKUP = re.compile(r"[`*\[_]")
+_NO_ROOM_FOR_PICTURE = SendFailure(FailureKind.REFUSAL, "/dev/shm takes no file", "check free memory and /dev/shm")
+
+
+class MessageOutcome(NamedTuple):
+    """How a message has fared."""
+
+    failure: Optional[SendFailure] = None  # of the text
+    picture_failure: Optional[SendFailure] = None  # why the text went alone
+
+
+class AppriseClient:
+    """No text that it returns or raises has more of the address than its scheme."""
+
+    def __init__(self, address: str) -> None:
+        self._scheme = scheme_of(address)
+        service = parse_service(address)
+        if service is None:
+            raise WorkerError(f"Apprise does not accept this {self._scheme}:// address", "run `edge config check`")
+        self._service: Any = service
+        # Apprise would put up to 5.5 s between two messages, and far more after the clock was set back. Summaries
+        # keep messages few, and a service that finds them too many answers 429, after which the worker pauses.
+        service.throttle = lambda last_io=None, wait=None: None
+        # Apprise waits for 4 s, and a message whose answer comes later would be sent again and again.
+        if "cto=" not in address:
+            service.socket_connect_timeout = max(service.socket_connect_timeout, network.TIMEOUT)
+        if "rto=" not in address:
+            service.socket_read_timeout = max(service.socket_read_timeout, network.TIMEOUT)
+
+    @property
+    def takes_pictures(self) -> bool:
+        return bool(self._service.attachment_support)
+
+    def deliver(self, message: Message, jpeg: Optional[bytes], suspect_picture: bool) -> MessageOutcome:
+        """Sends a message, and then its text alone if the service refuses the picture.
+
+        With `suspect_picture`, it does so after any failure that the picture may have caused.
+        """
+        if not (jpeg and self.takes_pictures):
+            return MessageOutcome(self._send(message))
+        failure = self._send_with_picture(message, jpeg)
+        if failure is None or failure.is_outage or failure.reached_some:
+            return MessageOutcome(failure)
+        if failure.is_refusal or suspect_picture:
+            return MessageOutcome(self._send(message), picture_failure=failure)
+        return MessageOutcome(failure)
+
+    def error_for(self, failure: SendFailure, what: str = "cannot send") -> WorkerError:
+        return WorkerError(f"{what} to the {self._scheme}:// address: {failure.cause}", failure.remedy)
+
+    def _send_with_picture(self, message: Message, jpeg: bytes) -> Optional[SendFailure]:
+        """Puts the picture in a file, since many services take none from memory. It needs no disk, and has no name."""
+        try:
+            with tempfile.TemporaryFile(dir="/dev/shm") as file:
+                file.write(jpeg)
+                file.flush()
+                picture = AttachFile(f"/proc/self/fd/{file.fileno()}", name="picture.jpg", mimetype="image/jpeg")
+                return self._send(message, apprise.AppriseAttachment(picture))
+        except OSError:
+            return _NO_ROOM_FOR_PICTURE
+
+    def _send(self, message: Message, attachment: Any = None) -> Optional[SendFailure]:
+        is_sent = False
+        with gathering_evidence() as evidence:
+            # Apprise.notify would use a pool of threads that all addresses share, and that holds up the exit.
+            is_sent = self._service.notify(
+                title=message.title, body=self._body(message), attach=attachment, body_format=apprise.NotifyFormat.TEXT
+            )
+        return None if is_sent else evidence.failure()
+
+    def _body(self, message: Message) -> str:
+        """Returns the text and the link, escaped so that the service's markup shows them as they are."""
+        link = f"\n{message.link}" if message.link else ""
+        if hasattr(self._service, "resolve_format"):  # from Apprise 2 on, each service escapes plain text itself
+            return message.text + link
+        if self._service.notify_format == apprise.NotifyFormat.HTML:
+            return html.escape(message.text + link, quote=False).replace("\n", "<br/>")
+        if self._service.notify_format == apprise.NotifyFormat.MARKDOWN:
+            markup = _TELEGRAM_MARKUP if self._scheme == "tgram" else _MARKDOWN_MARKUP
+            return markup.sub(r"\\\g<0>", message.text) + link
+        return message.text + link
