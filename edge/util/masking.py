@@ -1,7 +1,7 @@
 """Keeps secrets out of text that people see.
 
 Any part of an address may be a key, and nothing tells a key from a name. So an address is shown as its origin: the
-scheme, the host and the port.
+scheme, the host and the port. For a messaging service even the host may be the key, so that is masked too.
 """
 
 import re
@@ -20,6 +20,16 @@ _ADDRESS = re.compile(
        | (?<='){_SCHEME}[^'\n]+(?='(?!\w))
        | {_SCHEME}(?:[^\s:/]*:[^"'\n@/]*@)?\S*[^\s.,:;)"'`]""",
     re.IGNORECASE | re.VERBOSE,
+)
+# The schemes of cameras, servers and brokers, whose hosts are only names.
+_SCHEME_WITH_PUBLIC_HOST = re.compile(
+    r"https?|rtsp\w*|rtmp\w*|rtp|srt|udp|tcp|mqtts?|wss?|s?ftp|socks\w*", re.IGNORECASE
+)
+# In a --set flag, the start of an option whose values are all secrets, as a dotted key or inside a YAML mapping.
+_SECRET_OPTION = re.compile(
+    r"""(?:\bnotify(?:\.url)?|\.headers(?:\.[^=]*)?|\bplugins\.[\w-]+\.options(?:\.[^=]*)?)\s*=
+      | [{,]\s*["']?(?:notify|headers|options)["']?\s*:\s*""",
+    re.VERBOSE,
 )
 _HOST = rf"(?:[\w.%-]|{VARIABLE_PATTERN})+|\[[\w:.%]+\]"
 _HOST_AND_PORT = re.compile(rf"(?:{_HOST})(?::(?:[0-9]|{VARIABLE_PATTERN})+)?")
@@ -90,11 +100,19 @@ def _has_variable(text: str) -> bool:
     return re.search(VARIABLE_PATTERN, text) is not None
 
 
+def has_public_host(address: str) -> bool:
+    """Tells whether an address has a scheme whose host is never a key."""
+    scheme = address.partition("://")[0]
+    return _SCHEME_WITH_PUBLIC_HOST.fullmatch(scheme) is not None or _has_variable(scheme)
+
+
 def show_address(address: str) -> str:
     """Returns the origin of an address as it was written, with any ${NAME} in its place."""
     if "://" not in address:  # a variable holds the start
         return keep_variables(address, "/?&=")
     parts = _split(address)
+    if not has_public_host(address):
+        return f"{parts.scheme}://{keep_variables(address.partition('://')[2])}"
     login = keep_variables(parts.login, ":") + "@" if _has_variable(parts.login) else ""
     tail = keep_variables(parts.tail, "/?&=") if _has_variable(parts.tail) else ""
     host = parts.host
@@ -103,7 +121,7 @@ def show_address(address: str) -> str:
     return f"{parts.scheme}://{login}{host}{tail}"
 
 
-def _addresses_in(text: str) -> List[str]:
+def addresses_in(text: str) -> List[str]:
     return _ADDRESS.findall(text)
 
 
@@ -126,7 +144,7 @@ def _named_secrets(text: str) -> List[Match[str]]:
 def passwords_in(text: str) -> List[str]:
     """Finds what stands where a password does: in the login of an address, or after a name such as `token=`."""
     found = [match["secret"].strip("\"'") for match in _named_secrets(text)]
-    for address in _addresses_in(text):
+    for address in addresses_in(text):
         user, _, password = _split(address).login.partition(":")
         if password or len(user) >= MIN_GUESSED_SECRET_LENGTH:
             found.append(password or user)  # a user alone is a token
@@ -135,7 +153,7 @@ def passwords_in(text: str) -> List[str]:
 
 def paths_in(text: str) -> List[str]:
     """Finds what follows the host in each address, with its leading slash."""
-    tails = [_split(address).tail for address in _addresses_in(text)]
+    tails = [_split(address).tail for address in addresses_in(text)]
     return [tail for tail in tails if tail.strip("/")]
 
 
@@ -252,6 +270,11 @@ def pipeline_values(pipeline: str) -> List[str]:
 
 def mask_argument(argument: str) -> str:
     """Masks one argument of a command line. An address or a pipeline in it runs to its end, even past a space."""
+    secret_option = _SECRET_OPTION.search(argument)
+    if secret_option:
+        before, value = argument[: secret_option.start()], argument[secret_option.end() :]
+        is_reference = re.fullmatch(r"!file \S+|null", value)
+        return mask_argument(before) + secret_option.group() + (value if is_reference else keep_variables(value))
     before, prefix, pipeline = argument.partition("gst:")
     if prefix:
         return mask(before) + prefix + show_pipeline(pipeline)

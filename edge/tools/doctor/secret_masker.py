@@ -10,12 +10,23 @@ from typing import Any, Dict, List, Match, Optional, Sequence, Set
 
 from edge.config import last_good, tree
 from edge.config.drop_ins import drop_in_folder
+from edge.config.options import is_loopback
 from edge.config.scalars import NAME_PATTERN
 from edge.config.tree import Node, Place
 from edge.core.errors import UserError
+from edge.tools.doctor import secret_options
 from edge.tools.doctor.installation import config_files, parsable_layers
 from edge.tools.doctor.systemd_unit import SystemdUnit
-from edge.util.masking import MASK, MIN_GUESSED_SECRET_LENGTH, mask, passwords_in, path_parts_in, paths_in
+from edge.util.masking import (
+    MASK,
+    MIN_GUESSED_SECRET_LENGTH,
+    addresses_in,
+    has_public_host,
+    mask,
+    passwords_in,
+    path_parts_in,
+    paths_in,
+)
 
 _MAX_FILE_CHARACTERS = 1 << 20
 
@@ -29,6 +40,10 @@ _AFTER_SECRET_NAME = (
 )
 _COMMENT_OR_NEXT_KEY = r"\s+#.*|,\s+\w+:\s.*"
 _NOT_A_LITERAL = r"""["']?\$\{|!file\s|null\b"""
+_HARMLESS_VALUE = r"(?i).{0,3}|[a-z]{4,5}|-?[0-9]{1,3}\.[0-9]{1,3}|[0-9]{1,3}[a-z]{1,2}|/dev/[\w/.-]+"
+_PLAIN_VALUE = r"(?i)[a-z]{6,7}|[0-9]{4,5}"  # more likely a setting or a port than a key
+_KEYS_OF_NAMES = r"\.(?:cameras|alerts|plugins|cameras\.[^.]+\.(?:zones|lines|routes))"
+_LONG_SECRET_CHARACTERS = 8
 
 
 class SecretMasker:
@@ -40,6 +55,9 @@ class SecretMasker:
         self._url_paths: Set[str] = set()  # an address may have a key in its path
         self._url_path_parts: Set[str] = set()  # the same paths, and their pieces
         self._camera_names: Set[str] = set()  # they stay readable even where they are part of a path
+        # What notify's addresses, `headers` and `options` hold, and its pieces. Many are only settings.
+        self._possible_keys: Set[str] = set()
+        self._public_words: Set[str] = set()  # names and classes, which the report shows in any case
 
         self._environments: List[Dict[str, str]] = [dict(os.environ)]
         if unit:
@@ -74,12 +92,21 @@ class SecretMasker:
         spellings = {spelling for secret in self._secrets for spelling in _spellings(secret)}
         # A short secret is masked only as a whole word: the gap in "read***le" would spell it out.
         short = {spelling for spelling in spellings if len(spelling) < MIN_GUESSED_SECRET_LENGTH}
-        text = mask(text, secrets=spellings - short, words=short | (self._url_paths - self._camera_names))
+        words = short | (self._url_paths - self._camera_names)
+        keys = {key for key in self._keys() if not re.fullmatch(_PLAIN_VALUE, key)}
+        long_keys = {spelling for key in keys if len(key) >= _LONG_SECRET_CHARACTERS for spelling in _spellings(key)}
+        text = mask(text, secrets=(spellings - short) | long_keys, words=words | (keys - long_keys))
         return re.sub(r"(?i)(authorization: *\w+ +)[^\s\"']+", rf"\1{MASK}", text)
 
     def mask_journal(self, text: str) -> str:
         """Masks each piece of an address's path as well, since other programs and older releases log those."""
-        return mask(self.mask(text), words=self._url_path_parts - self._camera_names)
+        plain_keys = {key for key in self._keys() if re.fullmatch(_PLAIN_VALUE, key)}  # a plug-in may print them
+        return mask(self.mask(text), words=(self._url_path_parts - self._camera_names) | plain_keys)
+
+    def _keys(self) -> Set[str]:
+        """Returns the possible keys, without those that would only make the report unreadable."""
+        keys = self._possible_keys - self._public_words
+        return {key for key in keys if not (re.fullmatch(_HARMLESS_VALUE, key) or _is_this_machine(key))}
 
     def mask_json(self, value: Any) -> Any:
         """Returns a copy of a JSON value in which every string but the keys is masked."""
@@ -102,6 +129,8 @@ class SecretMasker:
         if isinstance(node.value, dict):
             if key == ".cameras":
                 self._camera_names.update(name for name in node.value if re.fullmatch(NAME_PATTERN, name))
+            if re.fullmatch(_KEYS_OF_NAMES, key):
+                self._public_words.update(name for name in node.value if re.fullmatch(NAME_PATTERN, name))
             for name, child in node.value.items():
                 self._scan_tree(child, f"{key}.{name}")
         elif isinstance(node.value, list):
@@ -109,10 +138,17 @@ class SecretMasker:
                 self._scan_tree(child, key)
         elif node.value is not None:
             for value in self._follow_references(node.value, node.place.folder, from_file=node.from_file):
+                if secret_options.NOTIFY_KEY.search(key):
+                    self._add_notify_address(value)
+                    continue
                 self._add_from_addresses(value)
                 if re.search(rf"(?i)\.{_SECRET_NAME}$", key):
                     self._secrets.add(value)
                     self._secrets.update(line for line in value.splitlines() if line.strip())
+                if secret_options.FREE_FORM_KEY.search(key):
+                    self._add_free_form_value(value)
+                elif key.endswith((".classes", ".events")):
+                    self._public_words.add(value)
                 elif "webhook" in key:
                     self._add_private_value(value)
 
@@ -128,6 +164,10 @@ class SecretMasker:
             self._follow_references(quoted_path or bare_path, folder, from_file=True)
         for address in re.findall(_WEBHOOK_ADDRESS, text):
             self._add_private_value(address.rstrip(",}"))
+        for address in secret_options.notify_addresses_in(text):
+            self._add_notify_address(address)
+        for value in secret_options.free_form_values_in(text):
+            self._add_free_form_value(value)
         for rest_of_line in re.findall(_AFTER_SECRET_NAME, text):
             value = re.sub(_COMMENT_OR_NEXT_KEY, "", rest_of_line)
             if not re.match(_NOT_A_LITERAL, value):
@@ -172,14 +212,32 @@ class SecretMasker:
         self._add_url_paths(text)
 
     def _add_url_paths(self, text: str) -> None:
+        for address in addresses_in(text):
+            if not has_public_host(address):
+                self._add_notify_address(address.rstrip(",]}"))
+                text = text.replace(address, "")  # its parameters are mostly plain words, which must stay readable
         self._url_paths.update(path for path in paths_in(text) if "${" not in path)
         self._url_path_parts.update(path_parts_in(text))
+
+    def _add_notify_address(self, address: str) -> None:
+        self._add_guesses(*(password for password in passwords_in(address) if "${" not in password))
+        self._possible_keys.update(piece for piece in secret_options.address_pieces(address) if "${" not in piece)
+
+    def _add_free_form_value(self, value: str) -> None:
+        for line in value.splitlines():
+            self._possible_keys.update([line.strip(), *secret_options.key_like_words(line)])
 
     def _add_private_value(self, text: str) -> None:
         """Adds a value that is secret as a whole: a webhook's option, or what a variable or a !file holds."""
         self._add_from_addresses(text)
         self._add_guesses(text, *text.splitlines())
+        for line in text.splitlines():  # in a broken file, it is unknown which option the value belongs to
+            self._possible_keys.update(secret_options.key_like_words(line))
         self._url_paths.update(path[1:] for path in paths_in(text) if len(path) > MIN_GUESSED_SECRET_LENGTH)
+
+
+def _is_this_machine(host: str) -> bool:
+    return is_loopback(re.sub(r":[0-9]+$", "", host))
 
 
 def _expand_variables(text: str, environment: Dict[str, str]) -> str:
