@@ -6,6 +6,7 @@ import time
 from typing import Dict, List, Mapping, Optional, Sequence
 
 from edge.capture.feed import STOP_SECONDS, CameraFeed, FeedEnvironment
+from edge.capture.packet_ring import PacketDemand, PacketRing
 from edge.capture.protocol import longest_silence
 from edge.capture.receiver import FrameCounts
 from edge.config.options import CameraConfig
@@ -35,6 +36,7 @@ class Cameras:
 
     def __init__(self, jetson: bool, environment: Optional[FeedEnvironment] = None) -> None:
         self.feeds: Dict[str, CameraFeed] = {}
+        self.packet_demand = PacketDemand()  # any thread may set it
         self._jetson = jetson
         self._environment = environment or FeedEnvironment()
         self._stopping: List[CameraFeed] = []
@@ -69,7 +71,8 @@ class Cameras:
 
     def _start_feed(self, name: str, camera: CameraConfig) -> CameraFeed:
         counts = self._counts.setdefault(name, FrameCounts())
-        feed = CameraFeed(name, camera, self._jetson, self._environment, counts, predecessors=self._stopping)
+        ring = self.feeds[name].ring if name in self.feeds else PacketRing(self.packet_demand)
+        feed = CameraFeed(name, camera, self._jetson, self._environment, counts, self._stopping, ring)
         if self.feeds:  # so this is an edit, and not the start
             feed.login_pause.lift()
         feed.start()

@@ -8,7 +8,7 @@ import traceback
 from contextlib import closing
 from multiprocessing.connection import Connection
 from pathlib import Path
-from typing import Iterable, Iterator, Optional, Tuple, Union
+from typing import TYPE_CHECKING, Iterable, Iterator, Optional, Tuple, Union
 
 import numpy as np
 
@@ -17,13 +17,16 @@ from edge.capture.fitting import fit_to_camera
 from edge.capture.pacing import LivePacer, RecordingPacer
 from edge.capture.protocol import CaptureRequest, Ended, Failed, FileSkipped, Loading, Opening, Streaming
 from edge.capture.readers import open_methods_for, open_source
-from edge.capture.readers.base import Delivery, OpenMethod, Reader, StreamFrame
+from edge.capture.readers.base import Delivery, OpenMethod, PacketListener, Reader, StreamFrame
 from edge.capture.sender import FrameSender
 from edge.config.camera_source import RECORDING
 from edge.core.errors import UserError
 from edge.core.picture import Picture
 from edge.util.child_process import join_parent
 from edge.util.memory import share_arenas
+
+if TYPE_CHECKING:
+    from edge.capture.packet_sender import PacketSender
 
 
 class SourcePlayer:
@@ -37,14 +40,40 @@ class SourcePlayer:
         self._recording_pacer = RecordingPacer(self._camera.fps)
         self._method = "files"  # by which the source is read, for the log
         self._is_streaming = False
+        self._packets: Optional["PacketSender"] = None  # while clips are on
 
     def run(self) -> None:
         """Returns at the end of a recording. The end of a live source is a failure, and raises CaptureError."""
-        if self._camera.source.kind == RECORDING:
+        try:
+            if self._camera.source.kind != RECORDING:
+                self._play_video()
+                raise CaptureError(CameraFault("failed", "the stream ended", general_remedy(self._camera.source)))
             self._play_recording(Path(self._camera.source.location))
+        except UserError:
+            self._finish_packets()
+            raise
+        self._finish_packets()
+
+    def _finish_packets(self) -> None:
+        if self._packets:
+            self._packets.finish()
+
+    def _switch_packets(self, reader: Optional[Reader] = None) -> None:
+        """Starts or stops sending packets, if clips have been turned on or off. `reader` is the one that is open."""
+        if self._sender.wants_packets == bool(self._packets):
             return
-        self._play_video()
-        raise CaptureError(CameraFault("failed", "the stream ended", general_remedy(self._camera.source)))
+        if self._packets:
+            self._packets.abandon()
+            self._packets = None
+        else:
+            from edge.capture.packet_sender import PacketSender  # only now, so that it costs nothing without clips
+
+            self._packets = PacketSender(self._connection, self._request)
+        if reader and reader.packet_size:
+            reader.listen(self._packet_listener())
+
+    def _packet_listener(self) -> Optional[PacketListener]:
+        return self._packets.timer.add if self._packets else None
 
     def _open_methods(self) -> Iterator[OpenMethod]:
         """Yields the methods from the requested one on, and tells the daemon of each, which times the opening."""
@@ -54,14 +83,19 @@ class SourcePlayer:
             methods = sorted(methods, key=lambda numbered: numbered[0] < first)
         for number, method in methods:
             self._connection.send(Opening(number))
+            if self._packets:
+                self._packets.timer.discard()  # what is left of a failed method, or of a recording's last lap
             yield method
             self._connection.send(Loading())
 
     def _play_video(self) -> None:
         """Opens a camera or a video file, and sends its frames until they end."""
         frame: Optional[StreamFrame]
-        method, reader, frame = open_source(self._open_methods())
+        self._switch_packets()
+        method, reader, frame = open_source(self._open_methods(), self._packet_listener())
         with closing(reader):
+            if not reader.packet_size:
+                reader.listen(None)
             self._method = method.description + (f", decoded by {reader.decoder}" if reader.decoder else "")
             pacer = self._pacer_for(reader)
             buffer, _ = self._sender.next_buffer()
@@ -69,8 +103,13 @@ class SourcePlayer:
                 picture = frame.picture if reader.fitted else fit_to_camera(frame.picture, self._camera)
                 pace = pacer.pace(frame.timestamp, time.monotonic())
                 self._sender.wait_until(pace.due_at)
-                self._send(picture, buffer, pace.step)
+                stream_time = self._send(picture, buffer, pace.step)
+                if self._packets and reader.packet_size:
+                    self._packets.send_packets_of(reader, frame, stream_time)
+                elif self._packets:
+                    self._packets.encode(picture, stream_time, self._camera.fps or reader.fps)
                 buffer, array = self._sender.next_buffer()
+                self._switch_packets(reader)
                 frame = self._read(reader, array)
 
     def _pacer_for(self, reader: Reader) -> Union[RecordingPacer, LivePacer]:
@@ -88,12 +127,12 @@ class SourcePlayer:
             self._connection.send(FileSkipped(f"{self._camera.source}: {error}", is_broken=True))
             return None  # a video that loops starts again where it breaks off
 
-    def _send(self, picture: Picture, buffer: int, step: Optional[float]) -> None:
+    def _send(self, picture: Picture, buffer: int, step: Optional[float]) -> float:
         if not self._is_streaming:
             self._is_streaming = True
             description = f"{picture.width}x{picture.height} {picture.format.upper()} ({self._method})"
             self._connection.send(Streaming((picture.width, picture.height), description))
-        self._sender.send(picture, buffer, step)
+        return self._sender.send(picture, buffer, step)
 
     def _play_recording(self, path: Path) -> None:
         from edge.capture import recordings  # only now, so that a camera's process does without OpenCV
@@ -137,7 +176,11 @@ class SourcePlayer:
         else:  # pictures have no pace of their own, so each waits for the one before it, and none is dropped
             self._sender.wait_until_detected()
         buffer, _ = self._sender.next_buffer()
-        self._send(fit_to_camera(picture, self._camera), buffer, step)
+        picture = fit_to_camera(picture, self._camera)
+        stream_time = self._send(picture, buffer, step)
+        self._switch_packets()
+        if self._packets:
+            self._packets.encode(picture, stream_time, self._camera.fps)
 
 
 def _fault_of(error: Union[UserError, OSError], path: str) -> CameraFault:

@@ -12,7 +12,11 @@ from typing import List, NamedTuple, Optional, Sequence
 from edge.capture.diagnosis import diagnose, why_absent
 from edge.capture.faults import CRASH_REMEDY, LOGIN_REFUSED, CameraFault, general_remedy
 from edge.capture.logins import LoginPause
+from edge.capture.packet_ring import PacketDemand, PacketRing
 from edge.capture.protocol import (
+    START_PACKETS,
+    STOP_PACKETS,
+    CannotEncode,
     Ended,
     Failed,
     FileSkipped,
@@ -21,6 +25,7 @@ from edge.capture.protocol import (
     Opening,
     PictureSummary,
     Streaming,
+    TimedPacket,
     heartbeat_interval,
     longest_silence,
 )
@@ -39,6 +44,7 @@ START_SECONDS = 30.0  # for a capture process to import its library from a cold 
 _LONGEST_START_SECONDS = 240.0
 _HEALTHY_AFTER_SECONDS = 30.0  # streaming for so long resets the back-off
 _PRINTED_LINES = 100  # which hold the stack of a crash
+_RING_SHARE = 0.25  # of a camera's `max_memory`, which its packets for clips may take
 _STOP_POLL_SECONDS = 0.5
 # A capture process is gone so long after `ask_to_stop`. The thread may hang for longer, looking up a host's name.
 STOP_SECONDS = _STOP_POLL_SECONDS + KILL_AFTER_SECONDS + 0.5
@@ -86,12 +92,14 @@ class CameraFeed:
         environment: FeedEnvironment,
         counts: FrameCounts,
         predecessors: Sequence["CameraFeed"] = (),
+        ring: Optional[PacketRing] = None,
     ) -> None:
         self.name = name
         self.camera = camera
         self.state = FeedState.OPENING
         self.fault: Optional[CameraFault] = None  # why it is retrying, or has failed
         self.receiver = FrameReceiver(name, counts)
+        self.ring = ring or PacketRing(PacketDemand())
         self.login_pause = LoginPause(camera.source_with_login(), environment.cache_folder)
         self.stream: Optional[Streaming] = None  # what it last gave
         self.printed: List[str] = []  # by the libraries in the last capture process that failed, without secrets
@@ -111,6 +119,7 @@ class CameraFeed:
         self._load_timeout = max(self._stall_timeout, START_SECONDS)  # doubles whenever loading takes longer
         self._open_timeout = self._stall_timeout  # doubles whenever opening hangs
         self._first_method = 0  # the open method with which the next capture process starts
+        self._sends_packets = False  # as the capture process was last told
         self._failures_in_a_row = 0
         self._captured_by_predecessors = 0
 
@@ -191,6 +200,8 @@ class CameraFeed:
         """Returns the state in which the feed ends."""
         while not self._stopping.is_set():
             started = time.monotonic()
+            if not self.ring.is_wanted:
+                self.ring.clear()
             obstacle = self.login_pause.fault() or why_absent(self._source)
             fault = obstacle or self._try_capturing()
             if fault is None:
@@ -249,7 +260,9 @@ class CameraFeed:
 
     def _capture(self) -> Optional[CameraFault]:
         """Runs one capture process. Returns what went wrong, or None if the source is over or the feed is stopping."""
-        child = self.receiver.start_child(self.camera, self._jetson, self._first_method)
+        self._sends_packets = self.ring.is_wanted
+        self.ring.openings += 1
+        child = self.receiver.start_child(self.camera, self._jetson, self._first_method, self._sends_packets)
         self.pid = child.pid
         self._first_method = 0
         try:
@@ -291,7 +304,11 @@ class CameraFeed:
                 return CameraFault("stalled", f"no frame for {longest_silence(self.camera):g} s", self._general_remedy)
 
             deadline = now + self._stall_timeout
-            if isinstance(message, (Heartbeat, PictureSummary)):
+            if isinstance(message, TimedPacket):
+                self.ring.add(message, max_bytes=self.camera.max_memory * _RING_SHARE)
+            elif isinstance(message, CannotEncode):
+                self.ring.encoder_fault = message
+            elif isinstance(message, (Heartbeat, PictureSummary)):
                 streaming_seconds = 0.0 if streaming_since is None else now - streaming_since
                 if isinstance(message, Heartbeat):
                     fault = self._handle_heartbeat(message, child)
@@ -351,9 +368,19 @@ class CameraFeed:
 
     def _handle_heartbeat(self, heartbeat: Heartbeat, child: ChildProcess) -> Optional[CameraFault]:
         self.receiver.note_captured(heartbeat.frames_captured)
+        self._switch_packets(child)
         if _private_bytes(child.pid) <= self.camera.max_memory:
             return None
         return CameraFault("leaking", "its capture process outgrew max_memory", "raise that if the frames are large")
+
+    def _switch_packets(self, child: ChildProcess) -> None:
+        """Tells the capture process when clips have been turned on or off."""
+        is_wanted = self.ring.is_wanted
+        if is_wanted != self._sends_packets:
+            self._sends_packets = is_wanted
+            child.send_byte(START_PACKETS if is_wanted else STOP_PACKETS)
+        if not is_wanted:
+            self.ring.clear()
 
     def _handle_picture_summary(
         self, summary: PictureSummary, now: float, streaming_seconds: float

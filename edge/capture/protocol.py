@@ -24,6 +24,9 @@ from edge.core.picture import BGR, NV12
 BUFFER_COUNT = 4
 # The pixel formats with their colours. Each travels as its index.
 ENCODINGS = [(BGR, Colour())] + [(NV12, Colour(matrix, full)) for matrix in Matrix for full in (False, True)]
+# The daemon sends these among the indexes of buffers, when clips are turned on and off.
+START_PACKETS = 254
+STOP_PACKETS = 255
 _HLS_WAIT_SECONDS = 15.0  # for a segment of 10 s, and half as long again if a look at the playlist has just missed it
 
 
@@ -72,6 +75,7 @@ class CaptureRequest(NamedTuple):
     first_frame_number: int
     first_method: int  # the index of the open method to try first
     stream_time_lead: float  # by which that was last ahead of the monotonic clock. It must never go back
+    wants_packets: bool  # from the first frame on
 
 
 def heartbeat_interval(camera: CameraConfig) -> float:
@@ -119,6 +123,31 @@ class PictureSummary(NamedTuple):
 
     checksum: int
     featureless: bool
+
+
+class VideoFormat(NamedTuple):
+    """What a player must know of compressed video, beside its packets."""
+
+    codec: str  # h264 or h265
+    size: Tuple[int, int]  # width and height, as it is coded
+    matrix: Tuple[int, int, int, int] = (1, 0, 0, 1)  # a, b, c and d: the pixel (x, y) is shown at (ax + cy, bx + dy)
+    colour: Optional[Colour] = None  # if the packets may not state it
+
+
+class TimedPacket(NamedTuple):
+    """One compressed frame, in Annex B. They are sent in the order of decoding, and only while clips are on."""
+
+    format: VideoFormat
+    data: bytes
+    is_key_frame: bool
+    stream_time: float  # of its frame
+
+
+class CannotEncode(NamedTuple):
+    """The source has no packets of its own, and none can be made."""
+
+    cause: str
+    remedy: str
 
 
 class FileSkipped(NamedTuple):

@@ -54,7 +54,9 @@ class FrameReceiver:
         with self._lock:
             self.counts.captured = max(self.counts.captured, frames_captured)
 
-    def start_child(self, camera: CameraConfig, jetson: bool, first_method: int) -> ChildProcess:
+    def start_child(
+        self, camera: CameraConfig, jetson: bool, first_method: int, wants_packets: bool = False
+    ) -> ChildProcess:
         """Starts a capture process. The one before it must have ended.
 
         It gets new buffers, because frames that are still being detected use the old ones.
@@ -71,6 +73,7 @@ class FrameReceiver:
             first_frame_number=self.counts.captured,
             first_method=first_method,
             stream_time_lead=max(0.0, self.counts.stream_time_lead),
+            wants_packets=wants_packets,
         )
         with self._lock:
             self._child = ChildProcess("edge.capture.child", request, [*self.mailbox, *descriptors])

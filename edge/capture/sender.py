@@ -11,7 +11,16 @@ from typing import Dict, Optional, Tuple
 import numpy as np
 
 from edge.capture.pacing import Timeline
-from edge.capture.protocol import ENCODINGS, CaptureRequest, FilledBuffer, Heartbeat, PictureSummary, heartbeat_interval
+from edge.capture.protocol import (
+    ENCODINGS,
+    START_PACKETS,
+    STOP_PACKETS,
+    CaptureRequest,
+    FilledBuffer,
+    Heartbeat,
+    PictureSummary,
+    heartbeat_interval,
+)
 from edge.config.camera_source import RECORDING
 from edge.core.picture import NV12, Picture
 from edge.util.memory import HeapTrimmer
@@ -21,6 +30,7 @@ class FrameSender:
     """Hands frames to the daemon. It also sends heartbeats while it waits, so that waiting is not taken for a stall."""
 
     def __init__(self, connection: Connection, request: CaptureRequest) -> None:
+        self.wants_packets = request.wants_packets  # as the daemon last said
         self._connection = connection
         self._request = request
         self._is_live = request.camera.source.kind != RECORDING
@@ -55,9 +65,10 @@ class FrameSender:
         buffer = min(self._free_buffers)  # always the lowest, so that those that are not needed take no memory
         return buffer, self._arrays.get(buffer)
 
-    def send(self, picture: Picture, buffer: int, step: Optional[float]) -> None:
-        """Offers a picture to the daemon, in a buffer from `next_buffer`. It replaces one that has not been taken.
+    def send(self, picture: Picture, buffer: int, step: Optional[float]) -> float:
+        """Offers a picture to the daemon, in a buffer from `next_buffer`, and returns its stream time.
 
+        It replaces one that has not been taken.
         `step` is the time that the stream puts between the last picture and this one, if it says.
         """
         now = time.monotonic()
@@ -80,6 +91,7 @@ class FrameSender:
         if self._is_live and now >= self._next_summary_at:
             self._next_summary_at = now + 2 * self._heartbeat_interval
             self._connection.send(PictureSummary(zlib.crc32(array.data), picture.is_featureless()))
+        return filled.stream_time
 
     def _fill(self, buffer: int, pixels: np.ndarray) -> np.ndarray:
         """Copies pixels into a buffer, unless they were decoded straight into it. Returns the buffer's array."""
@@ -117,8 +129,13 @@ class FrameSender:
 
     def _collect_released_buffers(self, timeout: float) -> None:
         readable, _, _ = select.select([self._connection], [], [], timeout)
-        if readable:
-            indexes = os.read(self._connection.fileno(), self._buffer_count)
-            if not indexes:
-                raise SystemExit  # the daemon has gone
-            self._free_buffers.update(indexes)
+        if not readable:
+            return
+        received = os.read(self._connection.fileno(), self._buffer_count)
+        if not received:
+            raise SystemExit  # the daemon has gone
+        for value in received:
+            if value in (START_PACKETS, STOP_PACKETS):
+                self.wants_packets = value == START_PACKETS
+            else:
+                self._free_buffers.add(value)

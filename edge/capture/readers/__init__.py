@@ -4,10 +4,11 @@ A reader's module is imported only when its turn comes, so that a capture proces
 """
 
 import importlib
-from typing import Iterable, Iterator, NamedTuple, Optional
+from typing import Iterable, Iterator, List, NamedTuple, Optional
 
 from edge.capture.faults import NEEDS_PYAV_OR_PYGOBJECT, NEEDS_PYGOBJECT, NO_FRAME, NOT_JPEG, CaptureError
 from edge.capture.readers.base import OpenMethod, PacketListener, Reader, StreamFrame
+from edge.capture.readers.encoder import OpenEncoder
 from edge.config.camera_source import CSI, HTTP, PIPELINE, RECORDING
 from edge.config.options import CameraConfig
 
@@ -59,6 +60,20 @@ def open_methods_for(camera: CameraConfig, jetson: bool) -> Iterator[OpenMethod]
         from edge.capture.readers import opencv
 
         yield from opencv.open_methods(camera)
+
+
+def encoders_for(jetson: bool) -> List[OpenEncoder]:
+    """Returns the installed H.264 encoders, best first. It loads their library."""
+    if not jetson and has_reader("pyav"):
+        from edge.capture.readers.pyav import encoder as pyav_encoder
+
+        if pyav_encoder.encoders():
+            return pyav_encoder.encoders()
+    if has_reader("gstreamer"):
+        from edge.capture.readers.gstreamer import encoder as gstreamer_encoder
+
+        return gstreamer_encoder.encoders(jetson)
+    return []
 
 
 def open_source(methods: Iterable[OpenMethod], on_packet: Optional[PacketListener] = None) -> OpenSource:

@@ -8,6 +8,7 @@ from typing import Callable, NamedTuple, Optional, Tuple
 import numpy as np
 
 from edge.capture.faults import CameraFault
+from edge.capture.readers.orientation import Orientation
 from edge.core.picture import Picture
 
 # A stream that refreshes its picture strip by strip may never have a key frame. Others have one within this time.
@@ -49,6 +50,13 @@ class Reader(abc.ABC):
     delivery = Delivery.LIVE  # the readers of a recording need not say
     fitted = False  # its frames already have the configured size and rotation
     decoder: Optional[str] = None  # for the log, if that was chosen while opening
+    # The width and height of the video in its packets, once a frame has been read. It is None if no clip can be made
+    # of them, as they are of another codec, or lack key frames or timestamps.
+    packet_size: Optional[Tuple[int, int]] = None
+    orientation = Orientation()  # that turns the video in its packets upright
+
+    def listen(self, listener: Optional[PacketListener]) -> None:  # noqa: B027
+        """Replaces the listener that it was opened with. A reader without packets ignores this."""
 
     @abc.abstractmethod
     def read(self, into: Optional[np.ndarray] = None) -> Optional[StreamFrame]:

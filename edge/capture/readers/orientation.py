@@ -1,6 +1,6 @@
 """Turns pixels upright, as a picture's EXIF data or a video's display matrix asks."""
 
-from typing import NamedTuple, Sequence
+from typing import NamedTuple, Sequence, Tuple
 
 import numpy as np
 
@@ -23,6 +23,15 @@ class Orientation(NamedTuple):
         if abs(b) > abs(a):
             return cls(transpose=True, flip_vertically=b < 0, flip_horizontally=c < 0)
         return cls(transpose=False, flip_vertically=d < 0, flip_horizontally=a < 0)
+
+    def display_matrix(self, degrees: int) -> Tuple[int, int, int, int]:
+        """Returns a, b, c and d of the matrix that takes these steps, and then turns by `degrees` clockwise."""
+        x_sign = -1 if self.flip_horizontally else 1
+        y_sign = -1 if self.flip_vertically else 1
+        a, b, c, d = (0, y_sign, x_sign, 0) if self.transpose else (x_sign, 0, 0, y_sign)
+        for _ in range(degrees // 90):
+            a, b, c, d = -b, a, -d, c
+        return a, b, c, d
 
     def upright(self, pixels: np.ndarray) -> np.ndarray:
         """Returns an upright view of the pixels."""

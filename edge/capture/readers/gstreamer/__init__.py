@@ -17,7 +17,6 @@ from edge.capture.readers.gstreamer.faults import fault_of, is_resource_error
 from edge.capture.readers.gstreamer.packets import DecoderInput
 from edge.capture.readers.gstreamer.pictures import picture_of
 from edge.capture.readers.gstreamer.pipeline import CameraPipeline, Route, has_hardware_decoder
-from edge.capture.readers.orientation import Orientation
 from edge.config.camera_source import CSI, PIPELINE, RECORDING, RTSP, USB
 from edge.config.options import CameraConfig
 
@@ -79,14 +78,16 @@ class GStreamerReader(Reader):
         self._first_sample: Optional[Gst.Sample] = None
         self._find_video_by = math.inf
         self._errors: List[Gst.Message] = []
-        self._orientation = Orientation()
+
+    def listen(self, listener: Optional[PacketListener]) -> None:
+        self._input.listen(listener)
 
     def start(self) -> None:
         pipeline = self._pipeline
         if self._source.kind == RECORDING and not Path(self._source.location).is_fifo():
             self._find_video_by = time.monotonic() + _SECONDS_TO_FIND_VIDEO_IN_A_FILE
             with open_file(self._source.location) as file:
-                self._orientation = orientation_of(file)
+                self.orientation = orientation_of(file)
         pipeline.build()
         pipeline.sink.set_property("max-buffers", 1)
         result = pipeline.bin.set_state(Gst.State.PAUSED)
@@ -117,7 +118,8 @@ class GStreamerReader(Reader):
             if self._source.kind == RECORDING:
                 check_end(self._source.location)
             return None
-        picture = picture_of(sample, self._input.caps, self._orientation, into)
+        self.packet_size = self._input.packet_size
+        picture = picture_of(sample, self._input.caps, self.orientation, into)
         return StreamFrame(picture, seconds(sample.get_buffer().pts) if self._input.has_true_times else None)
 
     def close(self) -> None:
@@ -126,6 +128,7 @@ class GStreamerReader(Reader):
             self._first_sample = None
             self._errors.clear()
             self._pipeline.close()
+            self._input.close()
 
     def _next_sample(self) -> Optional[Gst.Sample]:
         """Waits for a frame. A fault is raised only after the frames that came before it."""

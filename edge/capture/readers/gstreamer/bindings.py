@@ -24,7 +24,7 @@ try:
 except ValueError as error:
     raise ImportError(str(error)) from None
 
-__all__ = ["GLib", "Gio", "Gst", "GstRtsp", "GstSdp", "GstVideo", "mapped", "seconds"]
+__all__ = ["GLib", "Gio", "Gst", "GstRtsp", "GstSdp", "GstVideo", "is_key_frame", "mapped", "seconds"]
 
 Gst.init(None)
 _library = ctypes.CDLL("libgstreamer-1.0.so.0")
@@ -50,6 +50,10 @@ class _MapInfo(ctypes.Structure):
 
 def seconds(time: int) -> Optional[float]:
     return None if time == Gst.CLOCK_TIME_NONE else time / Gst.SECOND
+
+
+def is_key_frame(buffer: Gst.Buffer) -> bool:
+    return not buffer.mini_object.flags & Gst.BufferFlags.DELTA_UNIT
 
 
 @contextmanager

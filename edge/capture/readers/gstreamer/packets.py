@@ -1,10 +1,11 @@
 """Watches the compressed frames that go into a GStreamer pipeline's decoder. It runs on GStreamer's threads."""
 
+import threading
 import time
-from typing import Optional
+from typing import List, Optional, Tuple
 
 from edge.capture.readers.base import KEY_FRAME_WAIT_SECONDS, Packet, PacketListener
-from edge.capture.readers.gstreamer.bindings import Gst, mapped, seconds
+from edge.capture.readers.gstreamer.bindings import Gst, is_key_frame, mapped, seconds
 from edge.capture.readers.gstreamer.pipeline import (
     CODECS,
     HARDWARE_DECODER,
@@ -18,8 +19,11 @@ _PROFILES_WITHOUT_B_FRAMES = ("baseline", "constrained-baseline")
 _WHOLE_FRAMES_IN_ANNEX_B = {"stream-format": "byte-stream", "alignment": "au"}
 
 
-def _is_key_frame(buffer: Gst.Buffer) -> bool:
-    return not buffer.mini_object.flags & Gst.BufferFlags.DELTA_UNIT
+def _codec_of(caps: Gst.Caps) -> Optional[str]:
+    """Returns h264 or h265, if each buffer is one whole frame of that in Annex B."""
+    fields = caps.get_structure(0)
+    is_annex_b = all(fields.get_string(name) == value for name, value in _WHOLE_FRAMES_IN_ANNEX_B.items())
+    return CODECS.get(media_type(caps)) if is_annex_b else None
 
 
 class DecoderInput:
@@ -34,6 +38,29 @@ class DecoderInput:
         self._has_started = False
         self._start_by: Optional[float] = None
         self._false_key_frame: Optional[int] = None  # its timestamp
+        self._began_with_timed_key_frame = False
+        self._coded_size: Optional[Tuple[int, int]] = None
+        self._decoder_pads: List[Gst.Pad] = []
+        self._sees_frames = True  # without a listener, the probe is removed after the first key frame
+        self._probe_lock = threading.Lock()
+
+    @property
+    def packet_size(self) -> Optional[Tuple[int, int]]:
+        """Returns the video's size if a clip can be made of its packets. A user's pipeline may mix several videos."""
+        is_usable = self._began_with_timed_key_frame and not self._is_avi and len(self._decoder_pads) == 1
+        return self._coded_size if is_usable else None
+
+    def listen(self, listener: Optional[PacketListener]) -> None:
+        with self._probe_lock:
+            self._listener = listener
+            needs_probe = listener is not None and not self._sees_frames
+            self._sees_frames = self._sees_frames or needs_probe
+        if needs_probe:
+            self._decoder_pads[0].add_probe(Gst.PadProbeType.BUFFER, self._on_frame)
+
+    def close(self) -> None:
+        """Lets go of the pads, whose probes refer to this object. Python cannot collect a cycle that runs through C."""
+        self._decoder_pads = []
 
     def watch(self, element: Gst.Element) -> None:
         """Is called with each element of the pipeline, and watches those that are parsers or decoders of video."""
@@ -44,9 +71,12 @@ class DecoderInput:
         if self._is_avi and factory_name(element) == "mpeg4videoparse":
             self.has_true_times = False
         if factory_name(element) in ("h264parse", "h265parse"):
-            element.set_property("config-interval", -1)  # parameter sets before every key frame
+            # With -1, every key frame gets the parameter sets. An old h265parse can add them only once a second.
+            takes_negative = element.find_property("config-interval").minimum < 0
+            element.set_property("config-interval", -1 if takes_negative else 1)
             pad.add_probe(Gst.PadProbeType.BUFFER, self._note_false_key_frame)
-        elif pad and "Decoder" in classes and classes & {"Video", "Image"}:
+        elif pad and "Decoder" in classes and classes & {"Video", "Image"} and pad not in self._decoder_pads:
+            self._decoder_pads.append(pad)
             pad.add_probe(Gst.PadProbeType.EVENT_DOWNSTREAM, self._on_event)
             pad.add_probe(Gst.PadProbeType.BUFFER, self._on_frame)
 
@@ -54,6 +84,9 @@ class DecoderInput:
         event = probe.get_event()
         if event.type == Gst.EventType.CAPS:
             self.caps = event.parse_caps().copy()
+            has_size, width = self.caps.get_structure(0).get_int("width")  # which only a parser states
+            _, height = self.caps.get_structure(0).get_int("height")
+            self._coded_size = (width, height) if has_size and _codec_of(self.caps) else None
             decoder = pad.get_parent()
             self.is_hardware = self.is_hardware or factory_name(decoder).startswith(NVIDIAS_PREFIXES)
             profile = self.caps.get_structure(0).get_string("profile")
@@ -64,7 +97,7 @@ class DecoderInput:
     def _note_false_key_frame(self, _pad: Gst.Pad, probe: Gst.PadProbeInfo) -> Gst.PadProbeReturn:
         """A parser adds the parameter sets to its first frame, and then marks that as a key frame whatever it is."""
         buffer = probe.get_buffer()
-        if not _is_key_frame(buffer) and buffer.pts != Gst.CLOCK_TIME_NONE:
+        if not is_key_frame(buffer) and buffer.pts != Gst.CLOCK_TIME_NONE:
             self._false_key_frame = buffer.pts
         return Gst.PadProbeReturn.REMOVE
 
@@ -73,21 +106,24 @@ class DecoderInput:
         self._has_started = self._has_started or self._may_start_with(buffer)
         if not self._has_started:
             return Gst.PadProbeReturn.DROP
-        if self._listener is None:
+        with self._probe_lock:
+            listener = self._listener
+            self._sees_frames = listener is not None
+        if listener is None:
             return Gst.PadProbeReturn.REMOVE
-        self._hand_over(buffer, pad.get_current_caps(), self._listener)
+        self._hand_over(buffer, pad.get_current_caps(), listener)
         return Gst.PadProbeReturn.OK
 
     def _may_start_with(self, buffer: Gst.Buffer) -> bool:
         if self._start_by is None:
             self._start_by = time.monotonic() + KEY_FRAME_WAIT_SECONDS
-        is_key_frame = _is_key_frame(buffer) and buffer.pts != self._false_key_frame
-        return is_key_frame or time.monotonic() > self._start_by
+        is_true_key_frame = is_key_frame(buffer) and buffer.pts != self._false_key_frame
+        self._began_with_timed_key_frame = is_true_key_frame and buffer.pts != Gst.CLOCK_TIME_NONE
+        return is_true_key_frame or time.monotonic() > self._start_by
 
     def _hand_over(self, buffer: Gst.Buffer, caps: Gst.Caps, listener: PacketListener) -> None:
-        fields = caps.get_structure(0)
-        codec = CODECS.get(media_type(caps))
-        if codec and all(fields.get_string(name) == value for name, value in _WHOLE_FRAMES_IN_ANNEX_B.items()):
+        codec = _codec_of(caps)
+        if codec:
             with mapped(buffer) as data:
-                packet = Packet(codec, data.tobytes(), _is_key_frame(buffer), seconds(buffer.pts), seconds(buffer.dts))
+                packet = Packet(codec, data.tobytes(), is_key_frame(buffer), seconds(buffer.pts), seconds(buffer.dts))
             listener(packet)

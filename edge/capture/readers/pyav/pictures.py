@@ -22,20 +22,20 @@ class PictureConverter:
 
     def __init__(self) -> None:
         self._reformatter = VideoReformatter()
-        self._orientation: Optional[Orientation] = None
+        self.orientation: Optional[Orientation] = None  # once a frame has been converted
 
     def convert(self, frame: av.VideoFrame, into: Optional[np.ndarray]) -> Picture:
         """Returns NV12 for YUV of even size, and BGR otherwise. The pixels go into `into` if it has their shape."""
         check_frame(frame.width, frame.height)
-        if self._orientation is None:
+        if self.orientation is None:
             # Only the first frame is asked, since a frame whose side data was read lives until garbage is collected.
             matrix = frame.side_data.get("DISPLAYMATRIX")
-            self._orientation = (
+            self.orientation = (
                 Orientation.from_display_matrix(memoryview(matrix).cast("i")) if matrix else Orientation()
             )
         if frame.format.is_rgb or frame.format.has_palette or frame.width % 2 or frame.height % 2:
-            return self._to_bgr(frame, self._orientation, into)
-        return self._to_nv12(frame, self._orientation, into)
+            return self._to_bgr(frame, self.orientation, into)
+        return self._to_nv12(frame, self.orientation, into)
 
     def _to_bgr(self, frame: av.VideoFrame, orientation: Orientation, into: Optional[np.ndarray]) -> Picture:
         bgr = orientation.upright(self._reformatter.reformat(frame, format="bgr24", threads=1).to_ndarray())

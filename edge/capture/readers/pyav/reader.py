@@ -25,6 +25,7 @@ from edge.core.limits import PIXELS, check_frame
 
 _MAX_PIXELS_FOR_ONE_THREAD = 1280 * 720
 _PACKET_CODECS = {"h264": "h264", "hevc": "h265"}  # by FFmpeg's names
+_FORMATS_WITHOUT_TIMESTAMPS = ("avi", "h264", "hevc")  # they keep only the order of decoding
 
 _BROKE_OFF = CameraFault("failed", "the stream broke off", "check the camera, and its cable or network")
 _DAMAGED = CameraFault("failed", "it is damaged, and cannot be read on", "copy or record it again")
@@ -71,7 +72,15 @@ class PyAvReader(Reader):
         self._decoder.thread_type = "SLICE" if is_small and not path else "AUTO"
         self._damaged_in_a_row = 0  # packets
         self._converter = PictureConverter()
-        self._frames = self._decode(listener)
+        self._listener = listener
+        self._to_annex_b: Optional[av.BitStreamFilterContext] = None
+        self._has_usable_packets = (
+            self._decoder.name in _PACKET_CODECS and container.format.name not in _FORMATS_WITHOUT_TIMESTAMPS
+        )
+        self._frames = self._decode()
+
+    def listen(self, listener: Optional[PacketListener]) -> None:
+        self._listener = listener
 
     def read(self, into: Optional[np.ndarray] = None) -> Optional[StreamFrame]:
         try:
@@ -81,7 +90,10 @@ class PyAvReader(Reader):
             picture = self._converter.convert(frame, into)
         except av.FFmpegError as error:
             raise CaptureError(_DAMAGED if self._path else _BROKE_OFF) from error
+        if self._has_usable_packets:
+            self.packet_size = (frame.width, frame.height)
         if self.fps is None:
+            self.orientation = self._converter.orientation or self.orientation
             # Of a live stream, FFmpeg has seen too little to guess.
             rate = self._stream.guessed_rate if self._path else self._decoder.framerate or self._stream.average_rate
             self.fps = float(rate) if rate else None
@@ -110,19 +122,15 @@ class PyAvReader(Reader):
                 if time is None or first_time is None or time - first_time < KEY_FRAME_WAIT_SECONDS:
                     continue
                 self._decoder.flags2 |= Flags2.show_all
+                self._has_usable_packets = False
             yield packet
             yield from packets
 
-    def _decode(self, listener: Optional[PacketListener]) -> Generator[av.VideoFrame, None, None]:
-        codec = self._decoder.name
-        to_annex_b = None
-        if listener and codec in _PACKET_CODECS:
-            # The second filter is for cameras that give their parameter sets only when the stream is set up.
-            to_annex_b = av.BitStreamFilterContext(f"{codec}_mp4toannexb,dump_extra=freq=keyframe", self._stream)
+    def _decode(self) -> Generator[av.VideoFrame, None, None]:
         for packet in self._from_first_key_frame():
             frames = self._frames_from(packet)
-            if listener and to_annex_b:
-                self._hand_over(packet, to_annex_b, listener)
+            if self._listener and self._decoder.name in _PACKET_CODECS:
+                self._hand_over(packet, self._listener)
             yield from frames
         ends_in_damage = self._damaged_in_a_row > 1  # a recorder that is stopped may leave half a frame
         yield from self._frames_from(None)
@@ -141,11 +149,15 @@ class PyAvReader(Reader):
         self._damaged_in_a_row = 0
         return frames
 
-    def _hand_over(self, packet: av.Packet, to_annex_b: av.BitStreamFilterContext, listener: PacketListener) -> None:
+    def _hand_over(self, packet: av.Packet, listener: PacketListener) -> None:
         """Gives a packet to the listener. The filter leaves it empty."""
         codec = _PACKET_CODECS[self._decoder.name]
-        with suppress(av.error.InvalidDataError):
-            for whole in to_annex_b.filter(packet):
+        with suppress(av.FFmpegError):
+            if self._to_annex_b is None:
+                # The second filter is for cameras that give their parameter sets only when the stream is set up.
+                filters = f"{self._decoder.name}_mp4toannexb,dump_extra=freq=keyframe"
+                self._to_annex_b = av.BitStreamFilterContext(filters, self._stream)
+            for whole in self._to_annex_b.filter(packet):
                 timestamp = self._seconds(whole.pts)
                 decode_timestamp = self._seconds(whole.dts)
                 listener(Packet(codec, bytes(whole), whole.is_keyframe, timestamp, decode_timestamp))
