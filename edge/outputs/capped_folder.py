@@ -4,10 +4,11 @@ import math
 import os
 import re
 import shutil
+import threading
 from collections import deque
 from contextlib import suppress
 from pathlib import Path
-from typing import Deque, NamedTuple, Optional
+from typing import Collection, Deque, NamedTuple, Optional
 
 from edge.util.worker import WorkerError
 
@@ -40,6 +41,7 @@ class CappedFolder:
         self._files: Deque[_SavedFile] = deque()  # the oldest first
         self._size = 0
         self._last_number = 0
+        self._numbering = threading.Lock()
 
     def save(self, event_id: str, content: bytes) -> str:
         """Saves a file and returns its name. Raises OSError or WorkerError."""
@@ -48,14 +50,42 @@ class CappedFolder:
             self.make_room(0)  # the cap also holds if this file is refused
             raise WorkerError(f"one picture takes {size // 1000} kB", f"raise {self._cap_option}")
         self.make_room(size)
-        if shutil.disk_usage(self.path).free < _LEAVE_FREE_BYTES:
-            raise WorkerError(f"the disk of {self.path} is nearly full", f"free some, or lower {self._cap_option}")
-        name = f"{self._last_number + 1:010d}-{event_id}{self._suffix}"
+        self._check_free_space()
+        name = self._name(self._last_number + 1, event_id)
         self._write(name, content)
         self._files.append(_SavedFile(name, size))
         self._size += size
         self._last_number += 1
         return name
+
+    def reserve_name(self, event_id: str) -> str:
+        """Returns a name for a file that will grow. It does no I/O, so any thread may call it once `has_been_read`."""
+        with self._numbering:
+            self._last_number += 1
+            return self._name(self._last_number, event_id)
+
+    def make_room_to_grow(self, name: str, size: int, spared: Collection[str]) -> None:
+        """Deletes the oldest files until one may grow to `size`, and counts it as that large.
+
+        `spared` names all files that are still growing. Raises OSError or WorkerError.
+        """
+        self._read_if_needed()
+        others = [file for file in self._files if file.name != name]
+        grown = _SavedFile(name, _size_on_disk(size))
+        if grown.size_on_disk + sum(file.size_on_disk for file in others if file.name in spared) > self._max_size:
+            raise WorkerError(f"{self._cap_option} is too small for what is being recorded", "raise it")
+        self._files = deque(sorted([*others, grown]))
+        self._size = sum(file.size_on_disk for file in self._files)
+        for file in others:
+            if self._size > self._max_size and file.name not in spared:
+                self.delete(file.name)
+        self._check_free_space()
+
+    def delete(self, name: str) -> None:
+        with suppress(FileNotFoundError):
+            (self.path / name).unlink()
+        self._files = deque(file for file in self._files if file.name != name)
+        self._size = sum(file.size_on_disk for file in self._files)
 
     def find(self, event_id: str) -> Optional[Path]:
         """Returns an event's file, if it has one here. Any thread may call this."""
@@ -65,12 +95,22 @@ class CappedFolder:
 
     def make_room(self, size: int) -> None:
         """Deletes the oldest files until so many more bytes fit."""
-        if not (self.has_been_read and self.path.is_dir()):
-            self._read()
+        self._read_if_needed()
         while self._files and self._size + size > self._max_size:
             with suppress(FileNotFoundError):
                 (self.path / self._files[0].name).unlink()
             self._size -= self._files.popleft().size_on_disk
+
+    def _name(self, number: int, event_id: str) -> str:
+        return f"{number:010d}-{event_id}{self._suffix}"
+
+    def _check_free_space(self) -> None:
+        if shutil.disk_usage(self.path).free < _LEAVE_FREE_BYTES:
+            raise WorkerError(f"the disk of {self.path} is nearly full", f"free some, or lower {self._cap_option}")
+
+    def _read_if_needed(self) -> None:
+        if not (self.has_been_read and self.path.is_dir()):
+            self._read()
 
     def _write(self, name: str, content: bytes) -> None:
         draft = self.path / ".part"
@@ -89,5 +129,6 @@ class CappedFolder:
         self._files = deque(_SavedFile(name, _size_on_disk((self.path / name).stat().st_size)) for name in names)
         self._size = sum(file.size_on_disk for file in self._files)
         if names:
-            self._last_number = max(self._last_number, int(names[-1].partition("-")[0]))
+            with self._numbering:
+                self._last_number = max(self._last_number, int(names[-1].partition("-")[0]))
         self.has_been_read = True
