@@ -1,16 +1,14 @@
-"""The routes for recent events and their snapshots, which are read from the disk."""
+"""The routes for recent events and their thumbnails, which are read from the disk."""
 
 import json
-import re
 import sqlite3
 from contextlib import closing
 from pathlib import Path
-from typing import Optional
 
 from bottle import HTTPResponse, request
 
-from edge.config.options import Config
 from edge.store.file import open_to_read
+from edge.web.file_routes import SNAPSHOT_IS_GONE, snapshot_path
 from edge.web.request_limits import PICTURE_REQUESTS
 from edge.web.responses import bytes_response, json_response, text_response
 from edge.web.view import DaemonView
@@ -36,24 +34,17 @@ def recent_events(view: DaemonView) -> HTTPResponse:
             return text_response(f"The store cannot be read ({error}); see the check outputs.store.", 500)
 
 
-def snapshot(view: DaemonView, name: str, as_thumbnail: bool) -> HTTPResponse:
-    """Returns the file that an event names in its `snapshot` field."""
-    jpeg = _read_snapshot(view.config, name, as_thumbnail)
-    if not jpeg:
-        return text_response("This snapshot is gone; a larger outputs.snapshots.max_size keeps them for longer.", 404)
-    return bytes_response(jpeg, "image/jpeg")
-
-
-def _read_snapshot(config: Config, name: str, as_thumbnail: bool) -> Optional[bytes]:
-    if not config.outputs.snapshots or not re.fullmatch(r"[0-9a-f-]+\.jpg", name):
-        return None
+def thumbnail(view: DaemonView, name: str) -> HTTPResponse:
+    """Returns a small version of the file that an event names in its `snapshot` field."""
+    path = snapshot_path(view.config, name)
+    if path is None:
+        return text_response(SNAPSHOT_IS_GONE, 404)
     with PICTURE_REQUESTS.slot():
         try:
-            jpeg = (config.outputs.snapshots.folder(config.paths.state) / name).read_bytes()
+            jpeg = path.read_bytes()
         except OSError:
-            return None
-        if not as_thumbnail:
-            return jpeg
+            return text_response(SNAPSHOT_IS_GONE, 404)
         from edge.web import jpegs  # only now, since it loads OpenCV
 
-        return jpegs.thumbnail(jpeg)
+        small = jpegs.thumbnail(jpeg)
+    return bytes_response(small, "image/jpeg") if small else text_response(SNAPSHOT_IS_GONE, 404)

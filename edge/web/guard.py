@@ -34,6 +34,7 @@ _CONTENT_POLICY = [
     f"script-src 'self' {_inline_hash(b'script')}",
     f"style-src 'self' {_inline_hash(b'style')}",
     "img-src 'self' blob: data:",
+    "media-src 'self'",
     "connect-src 'self'",
     "base-uri 'none'",
     "form-action 'none'",
@@ -66,7 +67,7 @@ def _cookie_response(environ: Environ, value: str, seconds: int) -> HTTPResponse
 
 
 def _unauthorised_response(path: str) -> HTTPResponse:
-    if path == "/":
+    if re.fullmatch(r"/|/events/[^/]+", path):  # the form then shows the page that was asked for
         refusal = page_file_response("sign-in.html", 401)
     else:
         message = "The token is missing or wrong; send http.token as `Authorization: Bearer <token>`."

@@ -28,5 +28,7 @@ class RequestLimit:
 
 STREAMS = RequestLimit(8, "streams")
 PICTURE_REQUESTS = RequestLimit(20, "requests for pictures")
+DOWNLOADS = RequestLimit(8, "downloads of files")
+EVENT_SEARCHES = RequestLimit(2, "searches for an event")
 _SPARE_THREADS = 4
-SERVER_THREADS = STREAMS.count + PICTURE_REQUESTS.count + _SPARE_THREADS
+SERVER_THREADS = STREAMS.count + PICTURE_REQUESTS.count + DOWNLOADS.count + EVENT_SEARCHES.count + _SPARE_THREADS

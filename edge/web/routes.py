@@ -10,7 +10,7 @@ from prometheus_client import make_wsgi_app
 from edge.health.check import CRITICAL
 from edge.health.metrics import MetricsSource, make_registry
 from edge.health.status_file import STALE_AFTER
-from edge.web import camera_routes, event_routes
+from edge.web import camera_routes, event_page, event_routes, file_routes
 from edge.web.responses import PAGE_FILES, json_response, page_file_response, text_response
 from edge.web.view import DaemonView
 
@@ -34,14 +34,19 @@ def make_app(view: DaemonView) -> Bottle:
         "/metrics": lambda: _metrics(exporter),
         "/cameras/<name>/snapshot.jpg": lambda name: camera_routes.snapshot(view, name),
         "/cameras/<name>/stream": lambda name: camera_routes.stream(view, name),
+        "/snapshots/<name>": lambda name: file_routes.snapshot(view, name),
+        "/clips/<name>": lambda name: file_routes.clip(view, name),
+        "/events/<name>": lambda name: page_file_response("event.html"),
         "/": lambda: page_file_response("index.html"),
         # Whatever is under /page/ is the page's own, and changes with it.
         "/page/state": lambda: _page_state(view),
         "/page/history": lambda: json_response(view.history.read(time.monotonic())),
         "/page/frames/<name>": lambda name: camera_routes.next_frame(view, name),
         "/page/events": lambda: event_routes.recent_events(view),
-        "/page/snapshots/<name>": lambda name: event_routes.snapshot(view, name, as_thumbnail=False),
-        "/page/thumbnails/<name>": lambda name: event_routes.snapshot(view, name, as_thumbnail=True),
+        "/page/snapshots/<name>": lambda name: file_routes.snapshot(view, name),
+        "/page/thumbnails/<name>": lambda name: event_routes.thumbnail(view, name),
+        "/page/event/<name>": lambda name: event_page.describe_event(view, name),
+        "/page/message-pictures/<name>": lambda name: file_routes.message_picture(view, name),
     }
     for file_name in PAGE_FILES:
         routes[f"/page/{file_name}"] = partial(page_file_response, file_name)
