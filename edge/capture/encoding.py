@@ -70,7 +70,7 @@ class BackgroundEncoder:
                     with closing(open_encoder(setup)) as encoder:
                         self._encode_all(encoder, setup)
                     break
-                except EncoderError:
+                except Exception:  # whatever it is, health must say that this camera gets no clips
                     traceback.print_exc()  # for the debug log
             else:
                 self._skip_all(setup, has_encoder=bool(encoders))

@@ -66,7 +66,8 @@ class PacketRing:
             self._packets.append(packet)
             self._bytes += len(packet.data) + _BYTES_BESIDE_A_PACKET
             while len(self._key_frames) > 1 and self._key_frames[1].stream_time <= oldest_wanted:
-                self._drop_oldest()
+                for _ in range(self._key_frames[1].position - self._first_position):
+                    self._drop_oldest()
             while self._bytes > max_bytes:
                 self.cut_until = self._drop_oldest().stream_time
 

@@ -50,7 +50,7 @@ class CappedFolder:
             self.make_room(0)  # the cap also holds if this file is refused
             raise WorkerError(f"one picture takes {size // 1000} kB", f"raise {self._cap_option}")
         self.make_room(size)
-        self._check_free_space()
+        self._check_free_space(_LEAVE_FREE_BYTES)
         name = self._name(self._last_number + 1, event_id)
         self._write(name, content)
         self._files.append(_SavedFile(name, size))
@@ -79,7 +79,7 @@ class CappedFolder:
         for file in others:
             if self._size > self._max_size and file.name not in spared:
                 self.delete(file.name)
-        self._check_free_space()
+        self._check_free_space(2 * _LEAVE_FREE_BYTES)  # so that videos leave room for pictures
 
     def delete(self, name: str) -> None:
         with suppress(FileNotFoundError):
@@ -104,8 +104,8 @@ class CappedFolder:
     def _name(self, number: int, event_id: str) -> str:
         return f"{number:010d}-{event_id}{self._suffix}"
 
-    def _check_free_space(self) -> None:
-        if shutil.disk_usage(self.path).free < _LEAVE_FREE_BYTES:
+    def _check_free_space(self, wanted: float) -> None:
+        if shutil.disk_usage(self.path).free < wanted:
             raise WorkerError(f"the disk of {self.path} is nearly full", f"free some, or lower {self._cap_option}")
 
     def _read_if_needed(self) -> None:

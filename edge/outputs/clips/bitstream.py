@@ -9,6 +9,7 @@ _H264_SPS = 7
 _H264_PPS = 8
 _H265_SPS = 33
 _PARAMETER_SET_TYPES = {"h264": (_H264_SPS, _H264_PPS), "h265": (32, _H265_SPS, 34)}
+_DELIMITER_TYPES = {"h264": 9, "h265": 35}
 _LENGTH_BYTES = 4  # before each NAL unit of a sample
 _CHROMA_444 = 3
 
@@ -20,16 +21,24 @@ def _nal_units(packet: bytes) -> List[bytes]:
     return [unit for unit in units if unit]
 
 
-def to_sample(packet: bytes) -> bytes:
-    """Puts each NAL unit's length in the place of its start code."""
-    return b"".join(len(unit).to_bytes(_LENGTH_BYTES, "big") + unit for unit in _nal_units(packet))
+def _type_of(codec: str, unit: bytes) -> int:
+    return unit[0] & 0x1F if codec == "h264" else unit[0] >> 1 & 0x3F
+
+
+def to_sample(codec: str, packet: bytes) -> bytes:
+    """Puts each NAL unit's length in the place of its start code.
+
+    Delimiters are left out. MP4 needs none, and they are out of place once parameter sets have been put before them.
+    """
+    units = [unit for unit in _nal_units(packet) if _type_of(codec, unit) != _DELIMITER_TYPES[codec]]
+    return b"".join(len(unit).to_bytes(_LENGTH_BYTES, "big") + unit for unit in units)
 
 
 def parameter_sets(codec: str, packet: bytes) -> ParameterSets:
     """Returns the parameter sets in a packet. There are none unless it has all that a decoder needs to start."""
     found: ParameterSets = {unit_type: [] for unit_type in _PARAMETER_SET_TYPES[codec]}
     for unit in _nal_units(packet):
-        unit_type = unit[0] & 0x1F if codec == "h264" else unit[0] >> 1 & 0x3F
+        unit_type = _type_of(codec, unit)
         if unit_type in found and unit not in found[unit_type]:
             found[unit_type].append(unit)
     return found if all(found.values()) else {}

@@ -6,19 +6,21 @@ import threading
 import time
 from contextlib import suppress
 from itertools import takewhile
-from typing import BinaryIO, Collection, List, Optional
+from typing import Collection, List, Optional
 
 from edge.capture.packet_ring import PacketRing
 from edge.capture.protocol import TimedPacket
 from edge.config.options.clips import ClipsConfig
 from edge.outputs.capped_folder import CappedFolder
+from edge.outputs.clips.clip_file import ClipFile
 from edge.outputs.clips.cutting import find_cut, find_start, fit_one_file
-from edge.outputs.clips.mp4 import FragmentedMp4
 from edge.util.worker import WorkerError
 
 _SHARED_FOR = 120.0  # seconds from a clip's first event to the last that may share it
 
-FELL_BEHIND = WorkerError("the video came faster than it was written", "check the disk")
+
+def fell_behind() -> WorkerError:
+    return WorkerError("the video came faster than it was written", "check the disk")
 
 
 class ClipState(enum.Enum):
@@ -43,11 +45,12 @@ class Clip:
         self._folder = folder
         self._opening = ring.openings
         self._first_event_at = event_at
+        self._starts_at = event_at - settings.before
         self._ends_at = event_at + settings.after
         self._due_at = time.monotonic() + settings.after  # when the camera should have got that far
         self._sharing = threading.Lock()  # so that no event joins it while it is being closed
         self._position = 0  # in the ring, of the next packet to write
-        self._file: Optional[_ClipFile] = None
+        self._file: Optional[ClipFile] = None
 
     def share_with(self, event_at: float) -> bool:
         """Lengthens the clip for a further event if that overlaps it, and returns whether it did."""
@@ -60,6 +63,8 @@ class Clip:
                 return False
             self._ends_at = max(self._ends_at, event_at + self._settings.after)
             self._due_at = time.monotonic() + self._settings.after
+            if self.state is ClipState.COMPLETE:
+                self.state = ClipState.RECORDING
             return True
 
     @property
@@ -71,16 +76,23 @@ class Clip:
 
         `growing` names the clips that the cap must spare. Raises OSError or WorkerError, and must then be closed.
         """
-        if not more_may_come:
-            with self._sharing:
-                self.state = ClipState.CLOSED
         ends_at = self._ends_at
-        file = self._file or self._start(ends_at, more_may_come)
-        if file is None:
-            return
         position, packets = self.ring.read(self._position)
-        if position != self._position:
-            raise FELL_BEHIND
+        if self._file is None:
+            start = self._find_start(packets, ends_at, more_may_come)
+            if start is None:
+                return
+            packets = packets[start:]
+            self._position = position + start
+            self._file = ClipFile(self._folder, self.name, packets[0])
+        elif position != self._position:
+            self._close_for_lost_packets()
+            return
+        self._write(self._file, packets, ends_at, more_may_come, growing)
+
+    def _write(
+        self, file: ClipFile, packets: List[TimedPacket], ends_at: float, more_may_come: bool, growing: Collection[str]
+    ) -> None:
         fitting = list(takewhile(lambda packet: fit_one_file(file.first, packet), packets))
         format_goes_on = len(fitting) == len(packets)
         cut = find_cut(fitting, ends_at, more_may_come and format_goes_on)
@@ -89,33 +101,37 @@ class Clip:
 
         # An event needs its `before`, so one that comes up to that long after the end still overlaps.
         newest = packets[-1].stream_time if packets else -math.inf
-        may_be_lengthened = format_goes_on and newest <= ends_at + self._settings.before
+        may_be_lengthened = more_may_come and format_goes_on and newest <= ends_at + self._settings.before
         with self._sharing:
-            if not more_may_come or (cut.is_at_end and not may_be_lengthened and ends_at == self._ends_at):
-                self.state = ClipState.CLOSED
+            if not cut.is_at_end or ends_at != self._ends_at:  # an event may have joined during the write
+                self.state = ClipState.RECORDING
             else:
-                self.state = ClipState.COMPLETE if cut.is_at_end else ClipState.RECORDING
+                self.state = ClipState.COMPLETE if may_be_lengthened else ClipState.CLOSED
 
-    def _start(self, ends_at: float, more_may_come: bool) -> Optional["_ClipFile"]:
-        """Finds the first packet. Returns None while that cannot be told yet."""
-        position, packets = self.ring.read()
+    def _close_for_lost_packets(self) -> None:
+        """Closes a clip whose next packets have left the ring. It raises WorkerError if the clip needed them."""
+        with self._sharing:
+            was_complete = self.state is ClipState.COMPLETE
+            self.state = ClipState.CLOSED
+        if not was_complete:
+            raise self._memory_error() if self._lacked_memory() else fell_behind()
+
+    def _find_start(self, packets: List[TimedPacket], ends_at: float, more_may_come: bool) -> Optional[int]:
+        """Returns the index of the first packet, or None while that cannot be told yet."""
         newest = max((packet.stream_time for packet in packets), default=-math.inf)
         if newest < self._first_event_at and more_may_come:
             return None
-        starts_at = self._first_event_at - self._settings.before
-        index = find_start(packets, starts_at, self._first_event_at) if newest >= starts_at else None
+        index = find_start(packets, self._starts_at, self._first_event_at) if newest >= self._starts_at else None
         if index is None and newest <= ends_at and more_may_come:
             return None
         if index is None or packets[index].stream_time > ends_at:
-            raise self._why_no_start(packets, starts_at)
-        if packets[index].stream_time > starts_at and self._lacked_memory(starts_at):
+            raise self._why_no_start(packets)
+        if packets[index].stream_time > self._starts_at and self._lacked_memory():
             self.shortfall = self._memory_error()
-        self._position = position + index
-        self._file = _ClipFile(self._folder, self.name, packets[index])
-        return self._file
+        return index
 
-    def _lacked_memory(self, starts_at: float) -> bool:
-        return self.ring.cut_until is not None and self.ring.cut_until >= starts_at
+    def _lacked_memory(self) -> bool:
+        return self.ring.cut_until is not None and self.ring.cut_until >= self._starts_at
 
     def _memory_error(self) -> WorkerError:
         return WorkerError(
@@ -123,11 +139,11 @@ class Clip:
             "raise the camera's max_memory, or lower outputs.clips.before, its bit rate or its key frame interval",
         )
 
-    def _why_no_start(self, packets: List[TimedPacket], starts_at: float) -> WorkerError:
-        if self._lacked_memory(starts_at):
+    def _why_no_start(self, packets: List[TimedPacket]) -> WorkerError:
+        if self._lacked_memory():
             return self._memory_error()
-        if packets and packets[0].is_key_frame and packets[0].stream_time > starts_at:
-            return FELL_BEHIND
+        if packets and packets[0].is_key_frame and packets[0].stream_time > self._starts_at:
+            return fell_behind()
         return WorkerError(
             f"camera {self.camera} gave no key frame for a clip", "check the camera, and shorten its key frame interval"
         )
@@ -139,49 +155,3 @@ class Clip:
         if self._file:
             with suppress(OSError):
                 self._file.close()
-
-
-class _ClipFile:
-    """A growing MP4 in the capped folder. It is made with its first fragment, so that it is never without a frame."""
-
-    def __init__(self, folder: CappedFolder, name: str, first: TimedPacket) -> None:
-        self.first = first
-        self._folder = folder
-        self._name = name
-        self._mp4 = FragmentedMp4(first)
-        self._header = self._mp4.header(is_complete=False)  # as it is in the file
-        self._file: Optional[BinaryIO] = None
-        self._size = 0  # of all that was written whole
-
-    def append(
-        self, packets: List[TimedPacket], next_frame_at: Optional[float], is_complete: bool, growing: Collection[str]
-    ) -> None:
-        # B-frames that are shown before the first key frame need frames that the clip lacks.
-        packets = [packet for packet in packets if packet.stream_time >= self.first.stream_time]
-        if packets:
-            fragment = self._mp4.fragment(packets, next_frame_at)
-            content = fragment if self._size else self._header + fragment
-            self._folder.make_room_to_grow(self._name, self._size + len(content), growing)
-            if self._file is None:
-                self._file = (self._folder.path / self._name).open("wb", buffering=0)
-            _write_at(self._file, self._size, content)
-            self._size += len(content)
-        header = self._mp4.header(is_complete)
-        if self._file and header != self._header:
-            _write_at(self._file, 0, header)
-            self._header = header
-
-    def close(self) -> None:
-        """Removes what a failed write has left of a fragment, or of the whole file."""
-        if self._file:
-            with self._file:
-                self._file.truncate(self._size)
-        if not self._size:
-            self._folder.delete(self._name)
-
-
-def _write_at(file: BinaryIO, offset: int, content: bytes) -> None:
-    file.seek(offset)
-    remaining = memoryview(content)
-    while remaining:
-        remaining = remaining[file.write(remaining) :]

@@ -11,6 +11,7 @@ from edge.capture.protocol import TimedPacket
 from edge.core.colour import Colour, Matrix
 from edge.outputs.clips import bitstream
 
+BOX_HEADER_BYTES = 8  # its length and its name
 DURATION_WITHIN = 256  # bytes from a file's start, which `states_duration` needs
 
 _TICKS_PER_SECOND = 90_000
@@ -32,7 +33,7 @@ _DEPENDENT_SAMPLE = 0x1010000
 
 
 def _box(name: bytes, *content: bytes) -> bytes:
-    return b"".join([struct.pack(">I4s", 8 + sum(map(len, content)), name), *content])
+    return b"".join([struct.pack(">I4s", BOX_HEADER_BYTES + sum(map(len, content)), name), *content])
 
 
 def _full_box(name: bytes, *content: bytes, version: int = 0, flags: int = 0) -> bytes:
@@ -57,6 +58,11 @@ def states_duration(start_of_file: bytes) -> bool:
     """Tells whether a file's header has the duration, which it gets only with the last fragment."""
     _, _, content = start_of_file.partition(b"mehd")
     return any(content[4:8])
+
+
+def hide_fragment(fragment: bytes) -> bytes:
+    """Renames a fragment's first box, so that players pass over all of it."""
+    return fragment.replace(b"moof", b"free", 1)
 
 
 class FragmentedMp4:
@@ -129,7 +135,7 @@ class FragmentedMp4:
         self._note_parameter_sets(packets)
         self._fragments += 1
         starts_at = self._ticks
-        samples = [bitstream.to_sample(packet.data) for packet in packets]
+        samples = [bitstream.to_sample(self._format.codec, packet.data) for packet in packets]
         entries = []
         for packet, sample, duration in zip(packets, samples, self._durations(packets, next_frame_at)):
             flags = _KEY_SAMPLE if packet.is_key_frame else _DEPENDENT_SAMPLE
@@ -138,7 +144,7 @@ class FragmentedMp4:
             self._ticks += duration
 
         # The description states where the samples start, which is behind itself and the header of their box.
-        samples_offset = len(self._describe_fragment(starts_at, entries, 0)) + 8
+        samples_offset = len(self._describe_fragment(starts_at, entries, 0)) + BOX_HEADER_BYTES
         return self._describe_fragment(starts_at, entries, samples_offset) + _box(b"mdat", *samples)
 
     def _describe_fragment(self, starts_at: int, entries: List[bytes], samples_offset: int) -> bytes:

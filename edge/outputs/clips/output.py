@@ -10,7 +10,7 @@ from edge.core.events import Event
 from edge.core.status import OutputStatus
 from edge.outputs.base import Output, OutputContext
 from edge.outputs.capped_folder import CappedFolder
-from edge.outputs.clips.clip import FELL_BEHIND, Clip, ClipState
+from edge.outputs.clips.clip import Clip, ClipState, fell_behind
 from edge.store.outbox import Attachment
 from edge.util.worker import Losses, WorkerError, disk_remedy
 
@@ -60,7 +60,7 @@ class ClipOutput(Output):
             self._losses.add_quietly(1)  # the status has the cause
             return None
         if len(clips) >= _MOST_CLIPS_PER_CAMERA:
-            self._losses.add(1, FELL_BEHIND)
+            self._losses.add(1, fell_behind())
             return None
         clip = Clip(self._folder.reserve_name(event_id), camera, event_at, feed.ring, self._settings, self._folder)
         self._clips.append(clip)
@@ -92,7 +92,8 @@ class ClipOutput(Output):
             if self.problem:
                 self._apply_cap()
             self._advance_clips()
-        self._advance_clips()
+        while self._clips:
+            self._advance_clips()
 
     def _finish(self) -> None:
         self._cameras.packet_demand.set(self, 0.0)

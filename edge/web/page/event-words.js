@@ -3,6 +3,7 @@
 import { el } from "./dom.js";
 import { duration } from "./health.js";
 
+export const CLOCK_NOTE = "* The unit’s clock was not synchronised.";
 const REASONS = new Map([["unwatched", "while not watched"], ["edited", "through an edit"]]);
 
 function alertHeadline(event) {

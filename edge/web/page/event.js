@@ -1,7 +1,7 @@
 // The page of one event, to which a message links. It lies at events/<id>, one step below the root.
 
 import { $, fill, sleep } from "./dom.js";
-import { details, headline } from "./event-words.js";
+import { CLOCK_NOTE, details, headline } from "./event-words.js";
 import { Refusal, getFrom, visible } from "./network.js";
 
 const CLIP_NOTES = new Map([
@@ -10,7 +10,7 @@ const CLIP_NOTES = new Map([
   ["cut", "The recording of this clip was interrupted."],
   ["gone", "The clip is gone. It made room for newer ones, or could not be written."],
 ]);
-const CANNOT_PLAY = "This browser cannot play the clip. Many lack H.265: save the clip, and open it in a player.";
+const CANNOT_PLAY = "The clip does not play. Load this page again, or save the clip: many browsers lack H.265.";
 const SEARCH_SECONDS = 30; // that the unit may take to find an old event
 const TRIES_FOR_NEW_EVENT = 3; // a message can be faster than the store
 
@@ -36,7 +36,7 @@ function showClip(name, state) {
   const exists = ["recording", "complete", "cut"].includes(state);
   const address = `../clips/${encodeURIComponent(name)}`;
   video.hidden = !exists;
-  if (exists) loadClip(address);
+  if (exists) loadClip(`${address}?${state}`); // under the same address, it would keep the old bytes
   Object.assign($("#download"), { href: address, hidden: !exists || state === "recording" });
   say($("#clip-note"), CLIP_NOTES.get(state));
 }
@@ -45,6 +45,7 @@ function show({ event, picture, clip }) {
   fill($("#headline"), ...headline(event));
   document.title = $("#headline").textContent;
   $("#details").textContent = [event.device, ...details(event)].join(" · ");
+  say($("#clock-note"), event.clock_synced ? "" : CLOCK_NOTE);
   $("#picture").hidden = !picture;
   if (picture && !$("#picture").href) $("#picture").href = $("#picture img").src = `../${picture}`;
   showClip(event.clip, clip);

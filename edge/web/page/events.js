@@ -1,7 +1,7 @@
 // The recent events, with their snapshots.
 
 import { $, arrange, el, fill } from "./dom.js";
-import { details, headline } from "./event-words.js";
+import { CLOCK_NOTE, details, headline } from "./event-words.js";
 import { Refusal, get, poll } from "./network.js";
 
 const NO_EVENTS = "None lately. Objects are followed once there is a line, a zone or an output.";
@@ -26,7 +26,7 @@ function show({ kind, events }) {
   if (kind !== $("#kind").value) return;
   rows = new Map(events.map((event) => [event.id, rows.get(event.id) || row(event)]));
   arrange($("#events"), [...rows.values()]);
-  const clockNote = events.every((event) => event.clock_synced) ? [] : ["* The unit’s clock was not synchronised."];
+  const clockNote = events.every((event) => event.clock_synced) ? [] : [CLOCK_NOTE];
   fill($("#events-note"), ...(events.length ? clockNote : [NO_EVENTS]));
 }
 
