@@ -25,6 +25,7 @@ class StandIn(Gst.Bin):
     head = "identity"
     tail = "identity"
     gives_nvmm = False
+    gives = None  # the start of caps, in the place of raw video
 
     def __init__(self):
         super().__init__()
@@ -46,7 +47,7 @@ class StandIn(Gst.Bin):
         sample = out.emit("pull-sample")
         fields = sample.get_caps().get_structure(0).to_string().replace(";", "").partition(",")[2]
         name = "video/x-raw(memory:NVMM)" if self.gives_nvmm else "video/x-raw"
-        self.get_by_name("in").set_property("caps", Gst.Caps.from_string(f"{name},{fields}"))
+        self.get_by_name("in").set_property("caps", Gst.Caps.from_string(f"{self.gives or name},{fields}"))
         return self.get_by_name("in").emit("push-buffer", sample.get_buffer())
 
     def do_get_property(self, property):
@@ -91,7 +92,7 @@ class _Device(_Plain):
 
 
 def _declare(kind, name):
-    extra = {bool: (False,), int: (-1, 9, 0), str: ("",)}[kind]
+    extra = {bool: (False,), int: (-1, 2**31 - 1, 0), str: ("",)}[kind]
     return (kind, name, name, *extra, GObject.ParamFlags.READWRITE)
 
 
@@ -141,6 +142,20 @@ def nvv4l2decoder(decoder="avdec_h264", has_properties=True, takes="ANY"):
     caps = {"sink_caps": "video/x-h264; image/jpeg", "source_caps": _NVMM}
     klass = "Codec/Decoder/Video"
     return standing_in("nvv4l2decoder", properties=properties, klass=klass, head=head, gives_nvmm=True, **caps)
+
+
+def nvvidconv_to_hardware():
+    """The converter's other direction."""
+    head = "videoconvert ! video/x-raw,format=NV12"
+    return standing_in("nvvidconv", sink_caps="video/x-raw", source_caps=_NVMM, head=head, gives_nvmm=True)
+
+
+def nvv4l2h264enc(works=True):
+    """An encoder that only relabels its frames, or fails as on a board that has none."""
+    properties = {"bitrate": int, "iframeinterval": int, "idrinterval": int, "insert-sps-pps": bool}
+    h264 = "video/x-h264,stream-format=byte-stream,alignment=au"
+    head = f'capsfilter caps="{_NVMM}"' + ("" if works else " ! identity error-after=1")
+    return standing_in("nvv4l2h264enc", properties=properties, sink_caps=_NVMM, source_caps=h264, head=head, gives=h264)
 
 
 def nvarguscamerasrc(width, height, fps):

@@ -10,7 +10,10 @@ from urllib.parse import urlsplit
 import pytest
 
 from tests.helpers import FAKES, children_of, status, until
+from tests.outputs.clips.conftest import video  # noqa: F401
 from tests.service.conftest import Site
+from tests.web import browser as chromium
+from tests.web.browser import DESKTOP, resize
 
 
 def url():
@@ -39,6 +42,22 @@ def http_site(folder):
 @pytest.fixture
 def site(tmp_path):
     return http_site(tmp_path)
+
+
+@pytest.fixture(scope="module")
+def shared_browser():
+    with chromium.start() as browser:
+        yield browser
+
+
+@pytest.fixture
+def browser(shared_browser):
+    resize(shared_browser, DESKTOP)
+    yield shared_browser
+    shared_browser.get("about:blank")
+    # A script's error or a refusal by the content policy is a fault. A failed request is part of several tests.
+    log = shared_browser.get_log("browser")
+    assert not [entry for entry in log if entry["source"] not in ("network", "recommendation")]
 
 
 def next_part(stream):

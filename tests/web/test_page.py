@@ -8,28 +8,11 @@ import pytest
 from tests.board import trees
 from tests.helpers import edge, until, write_video
 from tests.tiny_models import constant_model, save, spot_picture, yolox_table
-from tests.web import browser as chromium
 from tests.web.browser import DESKTOP, PHONE, find, resize, stroke, texts
 from tests.web.conftest import fake_camera, http_request, url
 
 MARKUP = "<img src=x onerror=\"document.title='é'\"> `a`, ${B}"
 MASK = [[0, 0.9], [0.1, 0.9], [0, 1]]
-
-
-@pytest.fixture(scope="module")
-def shared_browser():
-    with chromium.start() as browser:
-        yield browser
-
-
-@pytest.fixture
-def browser(shared_browser):
-    resize(shared_browser, DESKTOP)
-    yield shared_browser
-    shared_browser.get("about:blank")
-    # A script's error or a refusal by the content policy is a fault. A failed request is part of several tests.
-    log = shared_browser.get_log("browser")
-    assert not [entry for entry in log if entry["source"] not in ("network", "recommendation")]
 
 
 def shows(browser, selector, text):

@@ -107,5 +107,6 @@ def replace_readers():
     for package, name in ((readers, "gstreamer"), (http, "jpeg_reader"), (readers, "opencv"), (readers, "pyav")):
         methods = [OpenMethod(f"in place of {name}", FakeReader)]
         module = SimpleNamespace(open_methods=lambda *_, methods=methods: load(methods))
+        module.encoder = SimpleNamespace(encoders=lambda *_: [])
         sys.modules[f"{package.__name__}.{name}"] = module
         setattr(package, name, module)
