@@ -8,5 +8,5 @@ Each camera is read by a capture process of its own, because a call into a drive
     in the capture process   `child` reads through `readers` or `recordings`, times each frame with `stream_clock` and
                              `pacing`, and hands it to `sender`. While clips are on, `packet_sender` sends the camera's
                              packets with the times of `packet_times`, or else what `encoding` makes of the frames.
-    in both                  `protocol` and `faults`
+    in both                  `protocol`, `faults` and `annex_b`
 """

@@ -1,28 +1,13 @@
 """Repacks H.264 and H.265 from Annex B into the form that MP4 stores, as ISO/IEC 14496-15 defines it."""
 
 import struct
-from typing import Dict, List
+from typing import List
 
-_START_CODE = b"\x00\x00\x01"
-# The types of NAL unit that are parameter sets, in the order in which a decoder needs them.
-_H264_SPS = 7
-_H264_PPS = 8
-_H265_SPS = 33
-_PARAMETER_SET_TYPES = {"h264": (_H264_SPS, _H264_PPS), "h265": (32, _H265_SPS, 34)}
+from edge.capture.annex_b import H264_PPS, H264_SPS, H265_SPS, ParameterSets, nal_units, type_of
+
 _DELIMITER_TYPES = {"h264": 9, "h265": 35}
 _LENGTH_BYTES = 4  # before each NAL unit of a sample
 _CHROMA_444 = 3
-
-ParameterSets = Dict[int, List[bytes]]  # by their type
-
-
-def _nal_units(packet: bytes) -> List[bytes]:
-    units = (unit.rstrip(b"\x00") for unit in packet.split(_START_CODE)[1:])  # no unit ends in a zero of its own
-    return [unit for unit in units if unit]
-
-
-def _type_of(codec: str, unit: bytes) -> int:
-    return unit[0] & 0x1F if codec == "h264" else unit[0] >> 1 & 0x3F
 
 
 def to_sample(codec: str, packet: bytes) -> bytes:
@@ -30,18 +15,8 @@ def to_sample(codec: str, packet: bytes) -> bytes:
 
     Delimiters are left out. MP4 needs none, and they are out of place once parameter sets have been put before them.
     """
-    units = [unit for unit in _nal_units(packet) if _type_of(codec, unit) != _DELIMITER_TYPES[codec]]
+    units = [unit for unit in nal_units(packet) if type_of(codec, unit) != _DELIMITER_TYPES[codec]]
     return b"".join(len(unit).to_bytes(_LENGTH_BYTES, "big") + unit for unit in units)
-
-
-def parameter_sets(codec: str, packet: bytes) -> ParameterSets:
-    """Returns the parameter sets in a packet. There are none unless it has all that a decoder needs to start."""
-    found: ParameterSets = {unit_type: [] for unit_type in _PARAMETER_SET_TYPES[codec]}
-    for unit in _nal_units(packet):
-        unit_type = _type_of(codec, unit)
-        if unit_type in found and unit not in found[unit_type]:
-            found[unit_type].append(unit)
-    return found if all(found.values()) else {}
 
 
 def _with_lengths(units: List[bytes]) -> bytes:
@@ -50,8 +25,8 @@ def _with_lengths(units: List[bytes]) -> bytes:
 
 def avc_configuration(sets: ParameterSets) -> bytes:
     """Returns the content of the box avcC."""
-    sequence_sets = sets[_H264_SPS]
-    picture_sets = sets[_H264_PPS]
+    sequence_sets = sets[H264_SPS]
+    picture_sets = sets[H264_PPS]
     profile_and_level = sequence_sets[-1][1:4]
     record = b"\x01" + profile_and_level + bytes([0xFC | _LENGTH_BYTES - 1])
     record += bytes([0xE0 | len(sequence_sets)]) + _with_lengths(sequence_sets)
@@ -88,7 +63,7 @@ def _skip_sub_layers(reader: _BitReader, count: int) -> None:
 
 def hevc_configuration(sets: ParameterSets) -> bytes:
     """Returns the content of the box hvcC, which repeats the first fields of the sequence parameter set."""
-    reader = _BitReader(sets[_H265_SPS][-1])
+    reader = _BitReader(sets[H265_SPS][-1])
     reader.bits(16 + 4)  # the unit's header, and the id of its video parameter set
     further_layers = reader.bits(3)
     is_nested = reader.bits(1)

@@ -6,8 +6,8 @@ Packets are in the order of decoding. With B-frames, that is not the order of th
 import math
 from typing import List, NamedTuple, Optional, Sequence
 
+from edge.capture.annex_b import parameter_sets
 from edge.capture.protocol import TimedPacket
-from edge.outputs.clips.bitstream import parameter_sets
 
 
 class Cut(NamedTuple):

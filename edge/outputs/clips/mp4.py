@@ -7,6 +7,7 @@ No library does this for us: FFmpeg and GStreamer must stay out of the daemon, a
 import struct
 from typing import List, Optional, Sequence
 
+from edge.capture.annex_b import parameter_sets
 from edge.capture.protocol import TimedPacket
 from edge.core.colour import Colour, Matrix
 from edge.outputs.clips import bitstream
@@ -71,7 +72,7 @@ class FragmentedMp4:
     def __init__(self, first: TimedPacket) -> None:
         self._format = first.format
         self._starts_at = first.stream_time
-        self._parameter_sets = bitstream.parameter_sets(first.format.codec, first.data)
+        self._parameter_sets = parameter_sets(first.format.codec, first.data)
         self._parameter_sets_change = False
         self._fragments = 0
         self._ticks = 0  # the duration so far
@@ -176,6 +177,6 @@ class FragmentedMp4:
 
     def _note_parameter_sets(self, packets: Sequence[TimedPacket]) -> None:
         for packet in packets:
-            sets = bitstream.parameter_sets(self._format.codec, packet.data) if packet.is_key_frame else None
+            sets = parameter_sets(self._format.codec, packet.data) if packet.is_key_frame else None
             if sets and sets != self._parameter_sets:
                 self._parameter_sets_change = True

@@ -205,3 +205,19 @@ def test_a_folder_of_pictures_of_several_sizes_is_encoded(tmp_path):
     shown = {(number, frame["width"]) for number, frame in zip(numbers_of(clip), probe(clip)[1])}
     assert {width for _, width in shown} == {WIDTH, 162}
     assert all((number < 4) == (width == WIDTH) for number, width in shown)
+
+
+@full
+@pytest.mark.parametrize(
+    "encoder",
+    [
+        "libx264 -x264-params open-gop=1:bframes=5:b-pyramid=normal:b-adapt=0:keyint=16:scenecut=0",
+        "libx265 -pix_fmt yuv420p10le -x265-params open-gop=1:bframes=5:b-adapt=0:keyint=16:log-level=none",
+    ],
+    ids=["h264", "h265"],
+)
+def test_b_frames_that_need_frames_from_before_the_clip_are_left_out(tmp_path, video, encoder):
+    ffmpeg("-i", video(frames=200), "-c:v", *encoder.split(), tmp_path / "open.mp4")
+    with ClipRig(tmp_path, tmp_path / "open.mp4", SHORT) as rig:
+        frame = rig.play(1)
+        assert_surrounds(rig.alert(frame), frame, key_every=16, b_frames=5)

@@ -16,7 +16,7 @@ from edge.capture.readers.gstreamer.bindings import Gst, seconds
 from edge.capture.readers.gstreamer.faults import fault_of, is_resource_error
 from edge.capture.readers.gstreamer.packets import DecoderInput
 from edge.capture.readers.gstreamer.pictures import picture_of
-from edge.capture.readers.gstreamer.pipeline import CameraPipeline, Route, has_hardware_decoder
+from edge.capture.readers.gstreamer.pipeline import CameraPipeline, PipelineRoute, has_hardware_decoder
 from edge.config.camera_source import CSI, PIPELINE, RECORDING, RTSP, USB
 from edge.config.options import CameraConfig
 
@@ -31,25 +31,25 @@ def open_methods(camera: CameraConfig, jetson: bool) -> List[OpenMethod]:
     hardware = jetson and has_hardware_decoder()
     kind = camera.source.kind
     if kind == CSI:
-        routes = {"Argus": Route()}
+        routes = {"Argus": PipelineRoute()}
     elif kind == PIPELINE:
         # Only nvvidconv reads the hardware's memory, and it reads little else.
         may_use_its_memory = re.search(r"(^|!)\s*nv|decodebin|NVMM", camera.source.location) is not None
-        routes = {"the given pipeline": Route(hardware and may_use_its_memory)}
+        routes = {"the given pipeline": PipelineRoute(hardware and may_use_its_memory)}
     elif kind == USB:
         routes = {}
         if camera.format != "yuyv":
-            routes["GStreamer, MJPEG"] = Route(hardware, usb_format="image/jpeg")
+            routes["GStreamer, MJPEG"] = PipelineRoute(hardware, usb_format="image/jpeg")
         if camera.format != "mjpeg":
-            routes["GStreamer, YUYV"] = Route(usb_format="video/x-raw,format=YUY2")
+            routes["GStreamer, YUYV"] = PipelineRoute(usb_format="video/x-raw,format=YUY2")
         if camera.format == "auto":
-            routes["GStreamer, the camera's own format"] = Route(usb_format="video/x-raw")
+            routes["GStreamer, the camera's own format"] = PipelineRoute(usb_format="video/x-raw")
     else:
-        routes = {"GStreamer": Route(hardware)}
+        routes = {"GStreamer": PipelineRoute(hardware)}
     return [OpenMethod(description, partial(_open, camera, route)) for description, route in routes.items()]
 
 
-def _open(camera: CameraConfig, route: Route, listener: Optional[PacketListener]) -> Reader:
+def _open(camera: CameraConfig, route: PipelineRoute, listener: Optional[PacketListener]) -> Reader:
     """Opens a source, and waits for its first frame. Another route is tried only if this one is to blame."""
     reader = GStreamerReader(camera, route, listener)
     try:
@@ -69,7 +69,7 @@ def _open(camera: CameraConfig, route: Route, listener: Optional[PacketListener]
 class GStreamerReader(Reader):
     """Pulls frames from one pipeline."""
 
-    def __init__(self, camera: CameraConfig, route: Route, listener: Optional[PacketListener]) -> None:
+    def __init__(self, camera: CameraConfig, route: PipelineRoute, listener: Optional[PacketListener]) -> None:
         self._source = camera.source
         self._route = route
         self._input = DecoderInput(listener)
@@ -157,7 +157,7 @@ class GStreamerReader(Reader):
             error.__cause__ = RuntimeError(self._errors[0].parse_error()[1])
         return error
 
-    def fallback_route(self) -> Optional[Route]:
+    def fallback_route(self) -> Optional[PipelineRoute]:
         """Returns the route to try after this one has failed, if the failure is the route's own."""
         pipeline = self._pipeline
         # A camera that is only away must not be left on the CPU when it comes back.

@@ -4,6 +4,7 @@ import threading
 import time
 from typing import List, Optional, Tuple
 
+from edge.capture.annex_b import ParameterSets, parameter_sets, with_parameter_sets
 from edge.capture.readers.base import KEY_FRAME_WAIT_SECONDS, Packet, PacketListener
 from edge.capture.readers.gstreamer.bindings import Gst, is_key_frame, mapped, seconds
 from edge.capture.readers.gstreamer.pipeline import (
@@ -40,6 +41,7 @@ class DecoderInput:
         self._false_key_frame: Optional[int] = None  # its timestamp
         self._began_with_timed_key_frame = False
         self._coded_size: Optional[Tuple[int, int]] = None
+        self._parameter_sets: ParameterSets = {}  # the latest that were seen
         self._decoder_pads: List[Gst.Pad] = []
         self._sees_frames = True  # without a listener, the probe is removed after the first key frame
         self._probe_lock = threading.Lock()
@@ -71,7 +73,7 @@ class DecoderInput:
         if self._is_avi and factory_name(element) == "mpeg4videoparse":
             self.has_true_times = False
         if factory_name(element) in ("h264parse", "h265parse"):
-            # With -1, every key frame gets the parameter sets. An old h265parse can add them only once a second.
+            # With -1, every IDR frame gets the parameter sets. An old h265parse can add them only once a second.
             takes_negative = element.find_property("config-interval").minimum < 0
             element.set_property("config-interval", -1 if takes_negative else 1)
             pad.add_probe(Gst.PadProbeType.BUFFER, self._note_false_key_frame)
@@ -86,7 +88,10 @@ class DecoderInput:
             self.caps = event.parse_caps().copy()
             has_size, width = self.caps.get_structure(0).get_int("width")  # which only a parser states
             _, height = self.caps.get_structure(0).get_int("height")
-            self._coded_size = (width, height) if has_size and _codec_of(self.caps) else None
+            coded_size = (width, height) if has_size and _codec_of(self.caps) else None
+            if coded_size != self._coded_size:
+                self._parameter_sets = {}
+            self._coded_size = coded_size
             decoder = pad.get_parent()
             self.is_hardware = self.is_hardware or factory_name(decoder).startswith(NVIDIAS_PREFIXES)
             profile = self.caps.get_structure(0).get_string("profile")
@@ -109,9 +114,11 @@ class DecoderInput:
         with self._probe_lock:
             listener = self._listener
             self._sees_frames = listener is not None
+        packet = self._packet_of(buffer, pad.get_current_caps())  # also for nobody, to note the first parameter sets
         if listener is None:
             return Gst.PadProbeReturn.REMOVE
-        self._hand_over(buffer, pad.get_current_caps(), listener)
+        if packet:
+            listener(packet)
         return Gst.PadProbeReturn.OK
 
     def _may_start_with(self, buffer: Gst.Buffer) -> bool:
@@ -121,9 +128,16 @@ class DecoderInput:
         self._began_with_timed_key_frame = is_true_key_frame and buffer.pts != Gst.CLOCK_TIME_NONE
         return is_true_key_frame or time.monotonic() > self._start_by
 
-    def _hand_over(self, buffer: Gst.Buffer, caps: Gst.Caps, listener: PacketListener) -> None:
-        codec = _codec_of(caps)
-        if codec:
-            with mapped(buffer) as data:
-                packet = Packet(codec, data.tobytes(), is_key_frame(buffer), seconds(buffer.pts), seconds(buffer.dts))
-            listener(packet)
+    def _packet_of(self, buffer: Gst.Buffer, caps: Optional[Gst.Caps]) -> Optional[Packet]:
+        codec = None if caps is None else _codec_of(caps)
+        if codec is None:
+            return None
+        with mapped(buffer) as view:
+            data = view.tobytes()
+        if is_key_frame(buffer):
+            own_sets = parameter_sets(codec, data)
+            if own_sets:
+                self._parameter_sets = own_sets
+            else:  # a parser adds none to a key frame that is no IDR frame
+                data = with_parameter_sets(self._parameter_sets, data)
+        return Packet(codec, data, is_key_frame(buffer), seconds(buffer.pts), seconds(buffer.dts))

@@ -38,7 +38,7 @@ _TRY_ELEMENT = 0  # the answers to decodebin's autoplug-select
 _SKIP_ELEMENT = 2
 
 
-class Route(NamedTuple):
+class PipelineRoute(NamedTuple):
     """What a pipeline is built with, beside the camera's options."""
 
     hardware: bool = False  # a Jetson's decoder and converter
@@ -73,7 +73,7 @@ def _round_up(number: int, multiple: int) -> int:
 class CameraPipeline:
     """A source's pipeline, which ends in an appsink. It grows as it runs if the source's codec is not known before."""
 
-    def __init__(self, camera: CameraConfig, route: Route, on_element: Callable[[Gst.Element], None]) -> None:
+    def __init__(self, camera: CameraConfig, route: PipelineRoute, on_element: Callable[[Gst.Element], None]) -> None:
         """`on_element` is called with every element, before data reaches that."""
         self.bin = Gst.Pipeline()
         self.sink: Gst.Element = None
