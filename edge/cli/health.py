@@ -2,9 +2,10 @@
 
 import json
 import os
+import textwrap
 import time
 from pathlib import Path
-from typing import Any, List, Sequence
+from typing import Any, List, Optional, Sequence
 
 import click
 
@@ -58,7 +59,18 @@ def health(as_json: bool) -> None:
             emit_json(verdict([Check("daemon", UNKNOWN, str(error))]))
         raise _HealthUnknown(str(error)) from None
     emit_health_report(report, as_json)
+    if not as_json:
+        for check in report["checks"]:
+            _print_traceback(check.get("traceback"), heading=f"\n{check['name']}:")
     click.get_current_context().exit(EXIT_STATUS[report["status"]])
+
+
+def _print_traceback(traceback: Optional[str], heading: Optional[str] = None) -> None:
+    if not traceback:
+        return
+    if heading:
+        emit(heading)
+    emit(textwrap.indent(traceback, "  "))
 
 
 @click.command()
@@ -112,6 +124,7 @@ def _print_status(status: Status) -> None:
     emit(f"Heat governor: {thermal['duty']:.0%} of full rate; slowed for {thermal['slowed_seconds']:.0f} s so far")
     for name, output in status["outputs"].items():
         emit(f"Output {name}: {output['problem'] or 'working'}; {output['waiting']} waiting, {output['lost']} lost")
+        _print_traceback(output.get("traceback"))
     emit("\n".join(["", *describe_board(status["board"])]))
 
 

@@ -9,12 +9,16 @@ from typing import Dict, List, Optional, Tuple
 from typing_extensions import TypedDict
 
 
-class CheckStatus(TypedDict):
+class _FieldsOfEveryCheck(TypedDict):
     name: str
     status: str  # ok, degraded, critical or unknown
     message: str
     remedy: Optional[str]
     ignored: bool
+
+
+class CheckStatus(_FieldsOfEveryCheck, total=False):
+    traceback: str  # of a plug-in that has failed
 
 
 class HealthReport(TypedDict):
@@ -88,6 +92,9 @@ class OutputStatus(_FieldsOfEveryOutput, total=False):
     frames_waiting: int  # of the jsonl output
     frames_lost: int
     path: str  # of the store
+    restarts: int  # of a plug-in, after failures
+    too_old: int  # events that a plug-in was not given, because of its max_age
+    traceback: Optional[str]  # of the failure that a plug-in's `problem` tells of
 
 
 class HttpStatus(TypedDict):

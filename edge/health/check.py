@@ -16,23 +16,26 @@ class Check(NamedTuple):
     status: str
     message: str
     remedy: Optional[str] = None  # given whenever the status is degraded or critical
+    traceback: Optional[str] = None  # of a user's own code
+
+
+def _entry(check: Check, ignore: Sequence[str]) -> CheckStatus:
+    is_ignored = any(check.name == name or check.name.startswith(f"{name}.") for name in ignore)
+    entry = CheckStatus(
+        name=check.name, status=check.status, message=check.message, remedy=check.remedy, ignored=is_ignored
+    )
+    if check.traceback:
+        entry["traceback"] = check.traceback
+    return entry
 
 
 def verdict(checks: Iterable[Check], ignore: Sequence[str] = ()) -> HealthReport:
-    """Sums checks up as the worst status among them. In `ignore`, "camera" stands for every "camera.<name>".
+    """Sums checks up as the worst status among them.
 
+    A name in `ignore` also stands for those below it, as "outputs.plugins" does for "outputs.plugins.gate".
     A check that cannot tell, as for a sensor that the machine lacks, does not hide what the others know.
     """
-    entries = [
-        CheckStatus(
-            name=check.name,
-            status=check.status,
-            message=check.message,
-            remedy=check.remedy,
-            ignored=check.name in ignore or check.name.partition(".")[0] in ignore,
-        )
-        for check in checks
-    ]
+    entries = [_entry(check, ignore) for check in checks]
     statuses = {entry["status"] for entry in entries if not entry["ignored"]}
     for status in (CRITICAL, DEGRADED, OK):
         if status in statuses:

@@ -122,11 +122,14 @@ def output_checks(status: Status) -> Iterator[Check]:
         counts = f"{output['waiting']} waiting, {output['lost']} lost"
         if output.get("frames_lost"):
             counts += f", {output['frames_lost']} frame records lost"
+        if output.get("too_old"):
+            counts += f", {output['too_old']} older than max_age"
         if output["busy_seconds"] > STUCK_AFTER:
             message = f"one write has been waiting for {output['busy_seconds']:.0f} s ({counts})"
             yield Check(f"outputs.{name}", DEGRADED, message, "check the disk, or the program that takes the records")
         elif output["problem"]:
-            yield Check(f"outputs.{name}", DEGRADED, f"{output['problem']} ({counts})", output["remedy"])
+            message = f"{output['problem']} ({counts})"
+            yield Check(f"outputs.{name}", DEGRADED, message, output["remedy"], output.get("traceback"))
         else:
             yield Check(f"outputs.{name}", OK, counts)
 

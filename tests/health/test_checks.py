@@ -3,6 +3,7 @@ import time
 
 import pytest
 
+from edge.config.load import load, override
 from edge.health import daemon_checks, machine_checks
 from edge.health.check import Check, verdict
 from edge.health.statistics import Rates
@@ -16,6 +17,24 @@ from edge.util.logs import RateLimit
 def test_the_worst_check_decides(statuses, expected):
     checks = [Check(str(number), status, "") for number, status in enumerate(statuses.split())]
     assert verdict([*checks, Check("camera.a", "critical", "")], ["camera"])["status"] == expected
+
+
+@pytest.mark.parametrize(
+    "ignore, ignored",
+    [
+        ("outputs", "notify.1 plugins.gate plugins.gate-2"),
+        ("outputs.plugins", "plugins.gate plugins.gate-2"),
+        ("outputs.plugins.gate", "plugins.gate"),
+        ("outputs.notify", "notify.1"),
+    ],
+)
+def test_an_ignored_name_stands_for_the_checks_below_it(ignore, ignored):
+    config = load(None, [override("test", {"health": {"ignore": ignore}})])
+    checks = [Check(f"outputs.{name}", "degraded", "") for name in ("notify.1", "plugins.gate", "plugins.gate-2")]
+    report = verdict(checks, config.health.ignore)
+    assert [check["name"] for check in report["checks"] if check["ignored"]] == [
+        f"outputs.{name}" for name in ignored.split()
+    ]
 
 
 @pytest.mark.parametrize("kilobytes, expected", [(900_000, "ok"), (100_000, "degraded"), (10_000, "critical")])
