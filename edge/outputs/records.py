@@ -4,9 +4,11 @@ Frame records are filled into templates, which costs less than building objects 
 through json.dumps.
 """
 
+import calendar
 import json
 import math
 import os
+import re
 import time
 from functools import lru_cache
 from itertools import repeat
@@ -30,6 +32,13 @@ def timestamp(seconds: float) -> str:
     """Returns a time in ISO 8601, in UTC and to the millisecond."""
     whole_seconds, milliseconds = divmod(int(seconds * 1000), 1000)
     return "%04d-%02d-%02dT%02d:%02d:%02d.%03dZ" % (*time.gmtime(whole_seconds)[:6], milliseconds)
+
+
+def parse_timestamp(text: str) -> float:
+    """Returns the seconds that a record's `time` stands for. `timestamp` makes the same text of them."""
+    *date_and_time, milliseconds = map(int, re.findall("[0-9]+", text))
+    # `timestamp` cuts off at milliseconds, so a rounding error must not leave the result just below one.
+    return calendar.timegm(tuple(date_and_time)) + milliseconds / 1000 + 1e-6
 
 
 def new_run() -> str:

@@ -15,7 +15,7 @@ from collections import deque
 from contextlib import suppress
 from multiprocessing import Pipe
 from multiprocessing.connection import Connection
-from typing import Any, Deque, List, Optional, Sequence, Tuple
+from typing import Any, Deque, List, Mapping, Optional, Sequence, Tuple
 
 KILL_AFTER_SECONDS = 2.0  # from SIGTERM to SIGKILL
 _EXIT_SECONDS = 1.0  # for a child to exit once it has closed its connection
@@ -23,6 +23,7 @@ _CHUNK_BYTES = 4096  # what a child prints is read in chunks of this size at mos
 _CHUNKS_KEPT = 200
 _CHUNKS_IN_A_PIPE = 16
 _PR_SET_PDEATHSIG = 1
+_PR_SET_CHILD_SUBREAPER = 36
 # Its arguments are the module, the descriptor of the connection, and the folders of the module path.
 # Unlike -m, this finds the same modules as the parent did, whatever lies in the working directory.
 _START_SCRIPT = "import runpy, sys; sys.path[:] = sys.argv[3:]; runpy.run_module(sys.argv[1], run_name='__main__')"
@@ -40,6 +41,24 @@ def _module_path() -> List[str]:
     return [folder for folder in list(sys.path) if os.path.basename(folder) != "cv2"]
 
 
+def start_module(
+    module: str, connection: int, descriptors: Sequence[int], environment: Mapping[str, str]
+) -> "subprocess.Popen[bytes]":
+    """Starts a module in a session of its own. All that it prints comes out of the result's `stdout`.
+
+    It inherits only `descriptors` and `connection`, whose number it gets from `parent_connection`.
+    """
+    return subprocess.Popen(
+        [sys.executable, "-c", _START_SCRIPT, module, str(connection), *_module_path()],
+        pass_fds=[connection, *descriptors],
+        stdin=subprocess.DEVNULL,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
+        env=environment,
+        start_new_session=True,  # Ctrl-C is for the parent, which ends its children in good order
+    )
+
+
 class ChildProcess:
     """Runs a module as a child process, and talks to it. The child dies with the thread that started it.
 
@@ -48,17 +67,10 @@ class ChildProcess:
 
     def __init__(self, module: str, request: Any, descriptors: Sequence[int] = ()) -> None:
         self._connection, child_end = Pipe()
+        # With a stale or forwarded display, NVIDIA's video elements can fail.
+        environment = {name: value for name, value in os.environ.items() if name != "DISPLAY"}
         with child_end:
-            self._process = subprocess.Popen(
-                [sys.executable, "-c", _START_SCRIPT, module, str(child_end.fileno()), *_module_path()],
-                pass_fds=[child_end.fileno(), *descriptors],
-                stdin=subprocess.DEVNULL,
-                stdout=subprocess.PIPE,
-                stderr=subprocess.STDOUT,
-                # With a stale or forwarded display, NVIDIA's video elements can fail.
-                env={name: value for name, value in os.environ.items() if name != "DISPLAY"},
-                start_new_session=True,  # Ctrl-C is for the parent, which ends its children in good order
-            )
+            self._process = start_module(module, child_end.fileno(), descriptors, environment)
         assert self._process.stdout is not None
         self._output = self._process.stdout
         self._watched = select.poll()
@@ -148,8 +160,23 @@ def describe_exit(status: int) -> str:
     return f"exited with status {status}"
 
 
+def signal_at_death_of_parent(number: int) -> None:
+    """Has Linux send this process a signal when the thread that started it ends."""
+    ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, number)
+
+
+def adopt_orphans() -> None:
+    """Makes this process the parent of each of its descendants whose own parent ends."""
+    ctypes.CDLL(None).prctl(_PR_SET_CHILD_SUBREAPER, 1)
+
+
+def parent_connection() -> int:
+    """Returns, in a child, the descriptor of its connection to the parent."""
+    return int(sys.argv[2])
+
+
 def join_parent() -> Tuple[Connection, Any]:
     """Ties a child's life to its parent's, and returns its connection and its request. A child calls this first."""
-    ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
-    connection = Connection(int(sys.argv[2]))
+    signal_at_death_of_parent(signal.SIGKILL)
+    connection = Connection(parent_connection())
     return connection, connection.recv()

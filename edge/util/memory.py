@@ -1,6 +1,7 @@
 """Keeps the C library from holding on to freed memory, and tells Linux whom to kill when memory runs out."""
 
 import ctypes
+import re
 import time
 from contextlib import suppress
 from pathlib import Path
@@ -30,6 +31,15 @@ def be_killed_first() -> None:
     """Has Linux kill this process, and not the service, when memory runs out."""
     with suppress(OSError):
         Path("/proc/self/oom_score_adj").write_text("1000")
+
+
+def allocated_memory(pid: int) -> int:
+    """Returns the bytes that a process has allocated and used, in memory or in swap, or 0 if it has ended."""
+    try:
+        status = Path(f"/proc/{pid}/status").read_bytes()
+    except OSError:
+        return 0
+    return 1024 * sum(map(int, re.findall(rb"(?m)^(?:RssAnon|RssShmem|VmSwap):\s*(\d+) kB", status)))
 
 
 class HeapTrimmer:
