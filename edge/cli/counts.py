@@ -1,13 +1,10 @@
 """edge counts"""
 
-import codecs
-import csv
-import json
 import logging
 import time
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Any, Dict, Iterable, Iterator, List, NamedTuple, Optional
+from typing import Iterator, List, NamedTuple, Optional
 
 import click
 
@@ -18,10 +15,14 @@ from edge.config.options import Config
 from edge.core.errors import UserError
 from edge.health.status_file import STALE_AFTER, read_status
 from edge.store import file
-from edge.store.counts import COLUMNS, StoredCounts, WatchedSpan
-from edge.store.intervals import interval_at, intervals, parse_every, parse_moment
+from edge.store.count_formats import write_csv, write_json
+from edge.store.counts import LineCounts, StoredCounts, WatchedSpan
+from edge.store.intervals import parse_every, parse_moment
+from edge.store.route_counts import RouteCounts
 
 log = logging.getLogger(__name__)
+
+DEFAULT_EVERY = "15m"
 
 
 class _UnsavedCoverage(NamedTuple):
@@ -32,15 +33,18 @@ class _UnsavedCoverage(NamedTuple):
 
 
 @click.command()
-@click.option("--every", default="15m", show_default=True, metavar="D", help="The length of an interval, up to 1d.")
+@click.option("--routes", is_flag=True, help="Count the routes, with their speeds, instead of the lines.")
+@click.option(
+    "--every", default=DEFAULT_EVERY, show_default=True, metavar="D", help="The length of an interval, up to 1d."
+)
 @click.option(
     "--since", default="24h", show_default=True, metavar="T", help="2026-03-01 [09:30], today, or 7d ago as 7d."
 )
 @click.option("--until", metavar="T", help="Likewise. Default: now.")
 @json_option
 @common_options
-def counts(every: str, since: str, until: Optional[str], as_json: bool) -> None:
-    """Print the crossings of each line per interval of local time, as CSV."""
+def counts(routes: bool, every: str, since: str, until: Optional[str], as_json: bool) -> None:
+    """Print the counts of each line or route per interval of local time, as CSV."""
     now = time.time()
     with _naming_flag("--every"):
         length = parse_every(every)
@@ -54,17 +58,15 @@ def counts(every: str, since: str, until: Optional[str], as_json: bool) -> None:
     config = load_config(writes=True, check_files=False)
     store = _find_store(config.paths.state)
     unsaved = _unsaved_coverage(config, store, now)  # before the store is read, as it may be saved meanwhile
-    first_start, _ = interval_at(start, length)
-    _, last_end = interval_at(end - 1e-3, length)  # the end itself is not part of the period
-    stored = StoredCounts(store, first_start, last_end, length)
+    stored = RouteCounts(start, end, length) if routes else LineCounts(start, end, length)
+    stored.read_file(store)
     _warn_of_unsynced_clocks(stored)
 
-    lines = [(name, line) for name, camera in config.cameras.items() for line in camera.lines]
-    rows = stored.rows(intervals(start, end, length), lines, unsaved.spans, unsaved.known_to)
+    rows = stored.rows(config.cameras, unsaved.spans, unsaved.known_to)
     if as_json:
-        _write_json(rows)
+        write_json(rows, result_stream())
     else:
-        _write_csv(rows)
+        write_csv(rows, stored.columns, result_stream())
     result_stream().flush()
 
 
@@ -117,36 +119,13 @@ def _unsaved_coverage(config: Config, store: Path, now: float) -> _UnsavedCovera
 def _warn_of_unsynced_clocks(stored: StoredCounts) -> None:
     if stored.unsynced_within:
         log.warning(
-            "%d of these crossings were timed by a clock that was not synchronised; see clock_synced",
+            "%d of these %s were timed by a clock that was not synchronised; see clock_synced",
             stored.unsynced_within,
+            stored.what_is_counted,
         )
     if stored.unsynced_outside:
         log.warning(
-            "%d crossings outside this period were timed by a clock that was not synchronised, and may belong in it",
+            "%d %s outside this period were timed by a clock that was not synchronised, and may belong in it",
             stored.unsynced_outside,
+            stored.what_is_counted,
         )
-
-
-def _as_text_cell(value: Optional[str]) -> str:
-    """Marks a value as text where a spreadsheet would run it, as =1+1, or convert it, as 007 or 3-4."""
-    if not value:
-        return ""
-    return value if value[0].isalpha() else "'" + value
-
-
-def _write_csv(rows: Iterable[Dict[str, Any]]) -> None:
-    writer = csv.DictWriter(codecs.getwriter("utf-8")(result_stream()), COLUMNS, lineterminator="\n")
-    writer.writeheader()
-    for row in rows:
-        texts = {key: _as_text_cell(row[key]) for key in ("camera", "line", "label")}
-        writer.writerow({**row, **texts, "clock_synced": json.dumps(row["clock_synced"])})
-
-
-def _write_json(rows: Iterable[Dict[str, Any]]) -> None:
-    """Writes a list with a row a line, without holding all rows in memory."""
-    result_stream().write(b"[")
-    separator = b""
-    for row in rows:
-        result_stream().write(separator + b"\n  " + json.dumps(row).encode())
-        separator = b","
-    result_stream().write(b"\n]\n")

@@ -21,6 +21,7 @@ from edge.outputs.records import FrameRecordEncoder, event_record, new_run
 from edge.outputs.running import OutputRunner
 from edge.outputs.sink import RecordSink
 from edge.store.clock import WallClock
+from edge.store.coverage import watched_with
 from edge.store.outbox import OutgoingEvent
 from edge.store.tables import LineTotals
 from edge.store.writer import PendingEvent, StoreWriter
@@ -147,7 +148,7 @@ class Dispatcher(RecordSink):
         """Records coverage. `cameras` would see an object now, and `counting` get enough frames to count crossings."""
         self._watched_cameras = cameras
         covered = [name for name in cameras if name in counting]
-        self._store.note_watched([(name, line) for name in covered for line in self._config.cameras[name].lines])
+        self._store.note_watched([line for name in covered for line in watched_with(name, self._config.cameras[name])])
 
     def note_status(self, status: Status) -> None:
         """Renews the heartbeat, and publishes an event if the health has changed."""

@@ -4,13 +4,15 @@ import collections
 import sqlite3
 from typing import Counter, NamedTuple, Optional
 
+from edge.store.schema import COUNT_TABLES
+
 _DAY = 86400  # seconds
 
 
 class DroppedRows(NamedTuple):
     last_event: int  # the number of the last event that was dropped, or 0
     owed: Counter[str]  # by destination, how many of the dropped events it had not had
-    crossings: int  # in the counts that were dropped
+    counted: int  # the crossings and trips in the counts that were dropped
 
 
 def trim(db: sqlite3.Connection, max_size: float) -> DroppedRows:
@@ -19,20 +21,20 @@ def trim(db: sqlite3.Connection, max_size: float) -> DroppedRows:
     The oldest counts are dropped instead, a day at a time, while the events take under a quarter of `max_size`.
     """
     last_dropped = 0
-    crossings = 0
+    counted = 0
     owed: Counter[str] = collections.Counter()
     while _used_bytes(db) > max_size:
         query = "SELECT min(number), max(number), total(length(record)) FROM events"
         first, last, record_bytes = db.execute(query).fetchone()
         oldest_count_at = _oldest_count_time(db) if record_bytes < max_size / 4 else None
         if oldest_count_at is not None:
-            crossings += _drop_counts_before(db, oldest_count_at // 60 * 60 + _DAY)
+            counted += _drop_counts_before(db, oldest_count_at // 60 * 60 + _DAY)
         elif first != last:  # the newest event stays, so that its number is not given again
             last_dropped = first + (last - first) // 10
             owed += _drop_events_to(db, last_dropped)
         else:
             break
-    return DroppedRows(last_dropped, owed, crossings)
+    return DroppedRows(last_dropped, owed, counted)
 
 
 def _used_bytes(db: sqlite3.Connection) -> int:
@@ -43,8 +45,8 @@ def _used_bytes(db: sqlite3.Connection) -> int:
 
 
 def _oldest_count_time(db: sqlite3.Connection) -> Optional[int]:
-    times = "SELECT minute AS at FROM counts UNION ALL SELECT since FROM coverage"
-    return db.execute(f"SELECT min(at) FROM ({times})").fetchone()[0]
+    minutes = " UNION ALL ".join(f"SELECT minute AS at FROM {table}" for table in COUNT_TABLES)
+    return db.execute(f"SELECT min(at) FROM ({minutes} UNION ALL SELECT since FROM coverage)").fetchone()[0]
 
 
 def _drop_events_to(db: sqlite3.Connection, last: int) -> Counter[str]:
@@ -56,9 +58,11 @@ def _drop_events_to(db: sqlite3.Connection, last: int) -> Counter[str]:
 
 
 def _drop_counts_before(db: sqlite3.Connection, moment: int) -> int:
-    """Drops old counts and returns their crossings. Their coverage goes too, or the time would pass for a quiet one."""
-    crossings = db.execute("SELECT total(count) FROM counts WHERE minute < ?", (moment,)).fetchone()[0]
-    db.execute("DELETE FROM counts WHERE minute < ?", (moment,))
+    """Drops old counts and returns their sum. Their coverage goes too, or the time would pass for a quiet one."""
+    counted = 0
+    for table in COUNT_TABLES:
+        counted += db.execute(f"SELECT total(count) FROM {table} WHERE minute < ?", (moment,)).fetchone()[0]
+        db.execute(f"DELETE FROM {table} WHERE minute < ?", (moment,))
     db.execute("DELETE FROM coverage WHERE until <= ?", (moment,))
     db.execute("UPDATE OR REPLACE coverage SET since = ? WHERE since < ?", (moment, moment))
-    return int(crossings)
+    return int(counted)

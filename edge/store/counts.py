@@ -1,39 +1,67 @@
-"""The rows of `edge counts`."""
+"""The rows of `edge counts`: what lines and routes have in common, and those of lines."""
 
+import abc
 import collections
+import heapq
 import sqlite3
 from bisect import bisect_right
 from contextlib import closing
+from operator import itemgetter
 from pathlib import Path
-from typing import Any, Counter, DefaultDict, Dict, Iterable, Iterator, List, NamedTuple, Optional, Sequence, Set, Tuple
+from typing import (
+    Any,
+    Counter,
+    DefaultDict,
+    Dict,
+    Generator,
+    Iterable,
+    Iterator,
+    List,
+    Mapping,
+    NamedTuple,
+    Optional,
+    Sequence,
+    Set,
+    Tuple,
+    cast,
+)
 
+from edge.config.options import CameraConfig
 from edge.core.errors import EdgeError, UserError
+from edge.store.coverage import ROUTE_PREFIX, watched_with
 from edge.store.file import is_damage, open_to_read
-from edge.store.intervals import Interval, interval_at, local_time
+from edge.store.intervals import interval_at, intervals, local_time
+from edge.store.schema import COUNT_TABLES, format_of
 
 COLUMNS = ("start", "end", "camera", "line", "label", "in", "out", "coverage", "clock_synced")
-_LineKey = Tuple[str, str]  # camera and line
+
+CountRow = Dict[str, Any]  # by column
+_Place = Tuple[str, str]  # a camera, and one of its lines or routes
+_RowKey = Tuple[_Place, Optional[str]]  # with a label
+_Minute = Tuple[int, int, int, int, str]  # its time, clock, total, count and speeds
 
 
 class WatchedSpan(NamedTuple):
     camera: str
-    line: str
+    line: str  # or a route, as coverage.py names it
     since: int
     until: int
     synced: bool
 
 
 class _Total(NamedTuple):
-    """What one row of the table `totals` counts."""
+    """What one row of a table of totals counts."""
 
-    camera: str
-    line: str
-    label: Optional[str]
+    row_key: _RowKey
+    direction: str  # empty for a route
+
+
+class IntervalTally(NamedTuple):
+    """What one total has counted in an interval."""
+
     direction: str
-
-    @property
-    def line_key(self) -> _LineKey:
-        return self.camera, self.line
+    objects: int
+    speeds: str  # as they are stored; empty for a line
 
 
 class _SpanUnion:
@@ -54,96 +82,154 @@ class _SpanUnion:
         return sum(min(end, self._ends[index]) - max(start, self._starts[index]) for index in touching)
 
 
-class StoredCounts:
-    """The crossings and the coverage between two times, in intervals of `every` seconds.
+class StoredCounts(abc.ABC):
+    """The counts and the coverage of a period, which is widened to whole intervals of `every` seconds.
 
-    All is read at once, since SQLite cannot empty its write-ahead log while a slow reader has the store open.
+    Call `read` or `read_file` once, and then `rows`. All is read at once, since SQLite cannot empty its write-ahead log
+    while a slow reader has the store open.
     """
 
-    def __init__(self, path: Path, since: int, until: int, every: int) -> None:
-        self.unsynced_within = 0  # crossings that were timed by a clock that was not synchronised
+    columns: Sequence[str]
+    what_is_counted: str  # for messages, in the plural
+    _table: str  # that has the minutes
+    _first_format: int  # of the stores that have that table
+    _totals_columns: str  # that give the id, camera, line or route, label and direction
+    _speeds_column: str
+
+    def __init__(self, since: float, until: float, every: int) -> None:
+        self.unsynced_within = 0  # objects that were timed by a clock that was not synchronised
         self.unsynced_outside = 0
+        self._since, _ = interval_at(since, every)
+        _, self._until = interval_at(until - 1e-3, every)  # the end itself is not part of the period
+        self._every = every
+        self._labels: DefaultDict[_Place, Set[str]] = collections.defaultdict(set)  # all that were ever counted
         self._totals: Dict[int, _Total] = {}  # by id
         self._spans: List[WatchedSpan] = []
-        # By an interval's start, and then by the id of a total.
-        self._crossings: DefaultDict[int, Counter[int]] = collections.defaultdict(collections.Counter)
-        self._unsynced_intervals: Set[Tuple[int, _LineKey]] = set()  # each by its start
+        self._values: Dict[int, Dict[_RowKey, Sequence[Any]]] = {}  # by an interval's start
+        self._unsynced_intervals: Set[Tuple[int, _Place]] = set()  # each by its start
+
+    @abc.abstractmethod
+    def _sum_up(self, tallies: Iterable[IntervalTally]) -> Sequence[Any]:
+        """Returns a row's values between `label` and `coverage`, from its tallies. There may be none."""
+
+    @abc.abstractmethod
+    def _name_of(self, watched: str) -> Optional[str]:
+        """Returns the line or route that a name in the coverage stands for, or None if it is of the other kind."""
+
+    def read_file(self, path: Path) -> None:
+        """Reads a store of any format so far, without changing it. Raises EdgeError."""
         try:
             with closing(open_to_read(path)) as db:
-                self._read(db, since, until, every)
+                db.execute("BEGIN")  # so that all queries see the same state
+                self.read(db)
         except (sqlite3.Error, UnicodeDecodeError) as error:
             if is_damage(error):
                 raise EdgeError(f"{path} is damaged ({error}); restart edge, which repairs it") from None
             raise UserError(f"cannot read {path}: {error}; try with sudo") from None
 
-    def _read(self, db: sqlite3.Connection, since: int, until: int, every: int) -> None:
-        period = (since, until)
-        within = "minute >= ? AND minute < ?"
-        db.execute("BEGIN")  # so that all queries see the same state
-        for total_id, *names in db.execute("SELECT id, camera, line, label, direction FROM totals"):
-            self._totals[total_id] = _Total(*names)
-        for clocks in ("clock = 0", "clock > 0"):  # the key starts with the clock, so each reads only its own rows
-            query = f"SELECT minute, total, count, clock FROM counts WHERE {clocks} AND {within}"
-            self._add_up(db.execute(query, period), every)
+    def read(self, db: sqlite3.Connection) -> None:
+        period = (self._since, self._until)
         query = "SELECT camera, line, since, until, clock = 0 FROM coverage WHERE until > ? AND since < ?"
         self._spans = [WatchedSpan(*row) for row in db.execute(query, period)]
-        query = f"SELECT total(count) FROM counts WHERE clock > 0 AND NOT ({within})"
+        if format_of(db) < self._first_format:
+            return
+
+        query = f"SELECT {self._totals_columns} FROM {COUNT_TABLES[self._table]}"
+        for total_id, camera, name, label, direction in db.execute(query):
+            self._totals[total_id] = _Total(((camera, name), label), direction)
+            self._labels[camera, name].add(label)
+        within = "minute >= ? AND minute < ?"
+        query = f"SELECT minute, clock, total, count, {self._speeds_column} FROM {self._table} WHERE {within}"
+        # The key starts with the clock, so each of these reads only its own rows.
+        synced = db.execute(f"{query} AND clock = 0 ORDER BY minute", period)
+        unsynced = db.execute(f"{query} AND clock > 0 ORDER BY minute", period)
+        # The merge closes its cursors when it ends, which must be before the store is closed.
+        with closing(cast(Generator[_Minute, None, None], heapq.merge(synced, unsynced, key=itemgetter(0)))) as minutes:
+            self._add_up(minutes)
+        query = f"SELECT total(count) FROM {self._table} WHERE clock > 0 AND NOT ({within})"
         self.unsynced_outside = int(db.execute(query, period).fetchone()[0])
 
-    def _add_up(self, minutes: Iterable[Tuple[int, int, int, int]], every: int) -> None:
-        """Adds each minute to its interval as it is read, since a year's minutes would not fit in a board's memory."""
+    def _add_up(self, minutes: Iterable[_Minute]) -> None:
+        """Sums up one interval at a time, since a year's minutes would not fit in a board's memory."""
         start = end = 0
-        for minute, total_id, count, clock in minutes:
+        counts: DefaultDict[int, int] = collections.defaultdict(int)  # by total, as is the next
+        speeds: DefaultDict[int, List[str]] = collections.defaultdict(list)
+        for minute, clock, total_id, count, its_speeds in minutes:
             if not start <= minute < end:
-                start, end = interval_at(minute, every)
-            self._crossings[start][total_id] += count
+                self._keep_interval(start, counts, speeds)
+                counts.clear()
+                speeds.clear()
+                start, end = interval_at(minute, self._every)
+            counts[total_id] += count
+            speeds[total_id].append(its_speeds)
             if clock:
-                self._unsynced_intervals.add((start, self._totals[total_id].line_key))
+                place, _ = self._totals[total_id].row_key
+                self._unsynced_intervals.add((start, place))
                 self.unsynced_within += count
+        self._keep_interval(start, counts, speeds)
 
-    def _labels_by_line(self, lines: Iterable[_LineKey]) -> Dict[_LineKey, Sequence[Optional[str]]]:
-        """Returns the labels that were ever counted, or [None], for these lines and all that have crossings."""
-        wanted = set(lines)
-        for counts in self._crossings.values():
-            wanted.update(self._totals[total_id].line_key for total_id in counts)
-        labels: DefaultDict[_LineKey, Set[Any]] = collections.defaultdict(set)
-        for total in self._totals.values():
-            labels[total.line_key].add(total.label)
-        return {line: sorted(labels[line]) or [None] for line in sorted(wanted)}
+    def _keep_interval(self, start: int, counts: Mapping[int, int], speeds: Mapping[int, Sequence[str]]) -> None:
+        tallies: DefaultDict[_RowKey, List[IntervalTally]] = collections.defaultdict(list)
+        for total_id, count in counts.items():
+            total = self._totals[total_id]
+            tallies[total.row_key].append(IntervalTally(total.direction, count, "".join(speeds[total_id])))
+        self._values[start] = {row_key: self._sum_up(its_tallies) for row_key, its_tallies in tallies.items()}
+
+    def _spans_by_place(
+        self, cameras: Mapping[str, CameraConfig], unsaved: Sequence[WatchedSpan]
+    ) -> Dict[_Place, List[WatchedSpan]]:
+        """Returns the spans of each line or route that is configured, or has counts or coverage in the period."""
+        spans: Dict[_Place, List[WatchedSpan]] = {place: [] for values in self._values.values() for place, _ in values}
+        for camera, options in cameras.items():
+            for _, watched in watched_with(camera, options):
+                name = self._name_of(watched)
+                if name:
+                    spans.setdefault((camera, name), [])
+        for span in (*self._spans, *unsaved):
+            name = self._name_of(span.line)
+            if name:
+                spans.setdefault((span.camera, name), []).append(span)
+        return spans
 
     def rows(
-        self,
-        intervals: Iterable[Interval],
-        configured_lines: Iterable[_LineKey],
-        unsaved: Sequence[WatchedSpan],
-        now: float,
-    ) -> Iterator[Dict[str, Any]]:
-        """Yields a row for each interval, line, and label that the line has ever counted."""
-        spans: DefaultDict[_LineKey, List[WatchedSpan]] = collections.defaultdict(list)
-        for span in (*self._spans, *unsaved):
-            spans[span.camera, span.line].append(span)
-        labels = self._labels_by_line([*configured_lines, *spans])
-        watched = {key: _SpanUnion(spans[key]) for key in labels}
-        watched_unsynced = {key: _SpanUnion(span for span in spans[key] if not span.synced) for key in labels}
+        self, cameras: Mapping[str, CameraConfig], unsaved: Sequence[WatchedSpan], now: float
+    ) -> Iterator[CountRow]:
+        """Yields a row for each interval, each line or route, and each label that it has ever counted."""
+        spans = self._spans_by_place(cameras, unsaved)
+        labels: Dict[_Place, Sequence[Optional[str]]] = {place: sorted(self._labels[place]) for place in sorted(spans)}
+        watched = {place: _SpanUnion(spans[place]) for place in spans}
+        watched_unsynced = {place: _SpanUnion(span for span in spans[place] if not span.synced) for place in spans}
+        nothing_counted = self._sum_up([])
 
-        for start, end in intervals:
-            crossings = {self._totals[total_id]: count for total_id, count in self._crossings.get(start, {}).items()}
-            elapsed_to = int(now) if start < int(now) < end else end
-            start_text = local_time(start)
-            end_text = local_time(end)
-            for key, line_labels in labels.items():
-                camera, line = key
-                coverage = round(watched[key].seconds_in(start, elapsed_to) / (elapsed_to - start), 3)
-                is_unsynced = (start, key) in self._unsynced_intervals or watched_unsynced[key].seconds_in(start, end)
-                for label in line_labels:
-                    yield {
-                        "start": start_text,
-                        "end": end_text,
-                        "camera": camera,
-                        "line": line,
-                        "label": label,
-                        "in": crossings.get(_Total(camera, line, label, "in"), 0),
-                        "out": crossings.get(_Total(camera, line, label, "out"), 0),
-                        "coverage": coverage,
-                        "clock_synced": not is_unsynced,
-                    }
+        for start, end in intervals(self._since, self._until, self._every):
+            values = self._values.get(start, {})
+            elapsed_to = int(now) if start + 1 <= now < end else end
+            times = local_time(start), local_time(end)
+            for place, its_labels in labels.items():
+                coverage = round(watched[place].seconds_in(start, elapsed_to) / (elapsed_to - start), 3)
+                is_unsynced = (start, place) in self._unsynced_intervals or watched_unsynced[place].seconds_in(
+                    start, end
+                )
+                for label in its_labels or [None]:
+                    counted = values.get((place, label), nothing_counted)
+                    yield dict(zip(self.columns, (*times, *place, label, *counted, coverage, not is_unsynced)))
+
+
+class LineCounts(StoredCounts):
+    """The crossings of each line, by direction."""
+
+    columns = COLUMNS
+    what_is_counted = "crossings"
+    _table = "counts"
+    _first_format = 0
+    _totals_columns = "id, camera, line, label, direction"
+    _speeds_column = "''"
+
+    def _sum_up(self, tallies: Iterable[IntervalTally]) -> Tuple[int, int]:
+        by_direction: Counter[str] = collections.Counter()
+        for tally in tallies:
+            by_direction[tally.direction] += tally.objects
+        return by_direction["in"], by_direction["out"]
+
+    def _name_of(self, watched: str) -> Optional[str]:
+        return None if watched.startswith(ROUTE_PREFIX) else watched

@@ -1,9 +1,16 @@
-"""Remembers when each line was watched, until the store has saved it."""
+"""Remembers when each line and route was watched, until the store has saved it.
+
+A route is watched whenever its lines are. It still has coverage of its own, or the time before it was configured would
+pass for a quiet one. That is kept as the coverage of a line whose name is ROUTE_PREFIX and the route's name.
+"""
 
 import threading
-from typing import Dict, Iterable, NamedTuple, Optional, Tuple
+from typing import Dict, Iterable, List, NamedTuple, Optional, Tuple
 
+from edge.config.options import CameraConfig
 from edge.store.clock import ClockSetting
+
+ROUTE_PREFIX = "route:"  # no line's name has a colon
 
 _FIRST_SAVE_INTERVAL = 15.0  # seconds between saves, which then grow
 _LONGEST_SAVE_INTERVAL = 900.0  # this sets how much an idle day writes
@@ -11,6 +18,12 @@ _LONGEST_GAP = 5.0  # seconds between two updates, beyond which the lines were n
 _MOST_UNSAVED = 2000  # watches
 
 CameraLine = Tuple[str, str]  # the names of a camera and of one of its lines
+
+
+def watched_with(name: str, camera: CameraConfig) -> List[CameraLine]:
+    """Returns the lines and routes that are covered while this camera counts."""
+    routes = [ROUTE_PREFIX + route for route in camera.routes]
+    return [(name, line) for line in (*camera.lines, *routes)]
 
 
 class WatchStart(NamedTuple):

@@ -103,8 +103,9 @@ def check(db: sqlite3.Connection) -> None:
     if verdict != "ok":
         raise sqlite3.DatabaseError(verdict.splitlines()[-1])
     schema.check_tables(db)
+    present = schema.table_names(db)
     for table, condition in schema.IMPOSSIBLE_ROWS.items():
-        if db.execute(f"SELECT 1 FROM {table} WHERE {condition} LIMIT 1").fetchall():
+        if table in present and db.execute(f"SELECT 1 FROM {table} WHERE {condition} LIMIT 1").fetchall():
             raise sqlite3.DatabaseError(f"a row of {table} is garbled")
     # Records are read as bytes, since the error for text that cannot be decoded would quote it.
     with closing(db.execute("SELECT CAST(record AS BLOB) FROM events")) as records:

@@ -14,10 +14,11 @@ from typing import Hashable, Iterator, Tuple
 from edge.config.scalars import duration
 from edge.core.errors import UserError
 
+YEARS = range(1970, 2200)  # any other is a mistake
+
 _HOUR = 3600  # seconds
 _DAY = 86400
 _QUARTER_HOUR = 900  # every zone is a whole number of these from UTC
-_YEARS = range(1970, 2200)
 _DAYS_AGO = {"today": 0, "yesterday": 1}
 _DURATION = re.compile(r"[0-9.]+ *[a-z]+")
 # dateutil would guess at any other form, such as 01/02/2026 or a time without a date.
@@ -41,7 +42,7 @@ def parse_moment(text: str, now: float) -> float:
         text = str(date.fromtimestamp(now) - timedelta(days=_DAYS_AGO[text]))
     if _DURATION.fullmatch(text):
         return max(0.0, now - duration("0s").parse(text))
-    if _YEAR_FIRST.fullmatch(text) and int(text[:4]) in _YEARS:
+    if _YEAR_FIRST.fullmatch(text) and int(text[:4]) in YEARS:
         with suppress(ValueError):
             return _parse_date(text).timestamp()
     raise UserError(

@@ -33,6 +33,7 @@ class StoreContents(NamedTuple):
     rows: Dict[str, int]  # by table
     crossings: int
     waiting: Dict[str, int]  # by output
+    trips: int = 0  # the ledger of a store before format 3 lacks this
 
 
 class UnsavedLosses(NamedTuple):
@@ -48,6 +49,12 @@ class _LossNotice(NamedTuple):
     remedy: str
     wall_time: float  # the only clock that a restart keeps
     monotonic_time: float
+
+
+def _describe_counted(crossings: int, trips: int) -> str:
+    if trips > 0:
+        return f"{crossings} crossings and {trips} completed routes"
+    return f"{crossings} crossings"
 
 
 class Ledger:
@@ -137,23 +144,21 @@ class Ledger:
             events = before.rows["events"]
             cause = (
                 f"{found.file_name} was deleted or emptied: its {events} events, its counts and totals of "
-                f"{before.crossings} crossings, and its coverage are gone"
+                f"{_describe_counted(before.crossings, before.trips)}, and its coverage are gone"
             )
         else:
             events = before.last_event - found.last_event
-            crossings = max(0, before.crossings - found.crossings)
-            cause = (
-                f"{found.file_name} is older than it was: the last {events} events and {crossings} crossings are gone"
-            )
+            counted = _describe_counted(max(0, before.crossings - found.crossings), before.trips - found.trips)
+            cause = f"{found.file_name} is older than it was: the last {events} events and {counted} are gone"
         self._losses_of(STORE).add_quietly(events)
         self._announce(cause, _RESTORE)
 
     def note_contents(self, contents: StoreContents) -> None:
         self.contents = contents
 
-    def note_commit(self, last_event: int, rows: Dict[str, int], crossings: int) -> None:
+    def note_commit(self, last_event: int, rows: Dict[str, int], crossings: int, trips: int) -> None:
         if self.contents:
-            self.contents = self.contents._replace(last_event=last_event, rows=rows, crossings=crossings)
+            self.contents = self.contents._replace(last_event=last_event, rows=rows, crossings=crossings, trips=trips)
 
     def note_waiting(self, waiting: Dict[str, int]) -> None:
         if self.contents:

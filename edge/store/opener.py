@@ -108,6 +108,7 @@ class StoreOpener:
             rows=tables.row_counts(),
             crossings=sum(tables.line_totals().values()),
             waiting=tables.owed_counts(),
+            trips=tables.trips(),
         )
 
     def _merge_rollback_files(self, tables: StoreTables) -> None:

@@ -66,6 +66,7 @@ def _merge(claimed: Path, store: sqlite3.Connection, repair: Repair) -> None:
             total_ids = _add_totals(source, store)
             clock_ids = _add_clocks(source, store)
             _add_counts(source, store, clock_ids, total_ids)
+            _add_trips(source, store, clock_ids)
             _add_coverage(source, store, clock_ids)
             _add_losses(source, store)
             store.execute("INSERT INTO merged_files (name) VALUES (?)", (claimed.name,))
@@ -112,15 +113,19 @@ def _add_counts(
         tables.add_to_minute(store, clock_ids[clock], minute, total_ids[total], count)
 
 
+def _add_trips(source: sqlite3.Connection, store: sqlite3.Connection, clock_ids: Dict[int, int]) -> None:
+    """Adds up the totals and the minutes of routes."""
+    total_ids = {}
+    for source_id, camera, route, label, count in source.execute("SELECT * FROM route_totals"):
+        total_ids[source_id] = tables.route_total_id(store, {"camera": camera, "route": route, "label": label})
+        tables.add_to_route_total(store, total_ids[source_id], count)
+    for clock, minute, total, count, speeds in source.execute("SELECT * FROM route_counts"):
+        tables.add_to_route_minute(store, clock_ids[clock], minute, total_ids[total], count, speeds)
+
+
 def _add_coverage(source: sqlite3.Connection, store: sqlite3.Connection, clock_ids: Dict[int, int]) -> None:
-    """Adds the spans. Of two that start in the same second, the longer one stays."""
     for clock, since, camera, line, until in source.execute("SELECT * FROM coverage"):
-        key = (clock_ids[clock], since, camera, line)
-        store.execute("INSERT OR IGNORE INTO coverage VALUES (?, ?, ?, ?, ?)", (*key, until))
-        store.execute(
-            "UPDATE coverage SET until = max(until, ?) WHERE clock = ? AND since = ? AND camera = ? AND line = ?",
-            (until, *key),
-        )
+        tables.add_coverage(store, clock_ids[clock], since, camera, line, until)
 
 
 def _add_losses(source: sqlite3.Connection, store: sqlite3.Connection) -> None:

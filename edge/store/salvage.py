@@ -7,15 +7,17 @@ import shutil
 import sqlite3
 from contextlib import closing, suppress
 from pathlib import Path
-from typing import Counter, Dict, Iterable, List, NamedTuple, Optional, Set, Tuple
+from typing import Any, Counter, Dict, Iterable, Iterator, List, NamedTuple, Optional, Set, Tuple
 
-from edge.core.events import LINE_CROSSED
+from edge.core.events import LINE_CROSSED, ROUTE_COMPLETED
 from edge.store import file, schema
 from edge.store.pages import PageReader, PageRow, StorePage
-from edge.store.tables import total_id
+from edge.store.speeds import encode_speed
+from edge.store.tables import route_total_id, total_id
 
 _FINISHED_SUFFIX = ".salvaged"
 _TOTALS_INDEX = "index of totals"
+_ROUTE_TOTALS_INDEX = "index of route_totals"
 _CLOCKS_INDEX = "index of clocks"
 # A page does not say which table it belongs to, but the types of its values do. SQLite stores a whole REAL as an int.
 _TABLE_BY_TYPES: Dict[Tuple[type, ...], str] = {
@@ -27,9 +29,17 @@ _TABLE_BY_TYPES: Dict[Tuple[type, ...], str] = {
     (int, str, float): "clocks",
     (int, str, int): "clocks",
     (int, str): "merged_files",
+    (int, str, str, str, int): "route_totals",
+    (int, int, int, int, str): "route_counts",
     (str, str, str, str, int): _TOTALS_INDEX,
+    (str, str, str, int): _ROUTE_TOTALS_INDEX,
     (str, float, int): _CLOCKS_INDEX,
     (str, int, int): _CLOCKS_INDEX,
+}
+# An index still names a total whose own row is gone. These statements put it back, with a count of 0.
+_INSERT_FROM_INDEX = {
+    _TOTALS_INDEX: "INSERT OR IGNORE INTO totals (camera, line, direction, label, id, count) VALUES (?, ?, ?, ?, ?, 0)",
+    _ROUTE_TOTALS_INDEX: "INSERT OR IGNORE INTO route_totals (camera, route, label, id, count) VALUES (?, ?, ?, ?, 0)",
 }
 _LOSSES_PAGE = 5  # `losses` has the types of `outbox`. Its few rows never leave the page that it was created with
 
@@ -93,7 +103,7 @@ def _remove_draft(draft: Path) -> None:
 
 class _CopiedPages(NamedTuple):
     rows_seen: Counter[str]  # by table, readable or not
-    indexed_totals: List[PageRow]  # the index of `totals` still names a total whose own row is gone
+    indexed_totals: Dict[str, List[PageRow]]  # by index
     garbled_pages: int
 
 
@@ -102,28 +112,30 @@ def _copy(reader: PageReader, db: sqlite3.Connection, expected_rows: Optional[Di
     unreadable = _count_missing_rows(db, expected_rows or copied.rows_seen)
     is_exact = expected_rows is not None or not (copied.garbled_pages or reader.destroyed_pages)
 
-    intact_totals = {id for (id,) in db.execute("SELECT id FROM totals")}
-    columns = "camera, line, direction, label, id, count"
-    db.executemany(f"INSERT OR IGNORE INTO totals ({columns}) VALUES (?, ?, ?, ?, ?, 0)", copied.indexed_totals)
+    intact_totals = {table: _ids_in(db, table) for table in schema.COUNT_TABLES.values()}
+    for index, rows in copied.indexed_totals.items():
+        db.executemany(_INSERT_FROM_INDEX[index], rows)
 
     owed_but_unreadable = _count_owed(db, condition=schema.IMPOSSIBLE_ROWS["outbox"])
     unreadable += _delete_impossible_rows(db)
     _restore_counts(db)
-    _restore_totals(db, intact_totals)
+    _restore_route_counts(db)
+    for counts_table, totals_table in schema.COUNT_TABLES.items():
+        _restore_totals(db, counts_table, totals_table, intact_totals[totals_table])
     _reserve_clocks(db)
     return SalvageResult(unreadable, is_exact, _count_owed(db), owed_but_unreadable)
 
 
 def _copy_pages(reader: PageReader, db: sqlite3.Connection) -> _CopiedPages:
     rows_seen: Counter[str] = collections.Counter()
-    indexed_totals: List[PageRow] = []
+    indexed_totals: Dict[str, List[PageRow]] = {index: [] for index in _INSERT_FROM_INDEX}
     garbled_pages = 0
     for page in reader.pages():
         table, rows = _identify(page)
         if table is None:
             garbled_pages += 1
-        elif table == _TOTALS_INDEX:
-            indexed_totals += rows
+        elif table in indexed_totals:
+            indexed_totals[table] += rows
         elif table != _CLOCKS_INDEX:
             rows_seen[table] += page.cells
             _insert(db, table, rows)
@@ -150,6 +162,10 @@ def _delete_impossible_rows(db: sqlite3.Connection) -> int:
         if table != "outbox":  # a row of the outbox lacks only its event, which is counted already
             unreadable += deleted
     return unreadable
+
+
+def _ids_in(db: sqlite3.Connection, table: str) -> Set[int]:
+    return {id for (id,) in db.execute(f"SELECT id FROM {table}")}
 
 
 def _row_count(db: sqlite3.Connection, table: str) -> int:
@@ -184,23 +200,40 @@ def _whole_events(rows: Iterable[PageRow]) -> Iterable[PageRow]:
             yield number, file.parse_record(record)["type"], record
 
 
+def _synced_events(db: sqlite3.Connection, event_type: str) -> Iterator[Dict[str, Any]]:
+    """Yields the events that a synchronised clock has timed. The counts of others may have been moved since."""
+    for (record,) in db.execute("SELECT record FROM events WHERE type = ?", (event_type,)):
+        event = file.parse_record(record)
+        if event.get("clock_synced") is True:
+            yield event
+
+
 def _restore_counts(db: sqlite3.Connection) -> None:
     """Counts a minute anew from its events, where its row is gone. It would pass for a quiet minute otherwise."""
     db.execute("CREATE TEMP TABLE crossings (minute INTEGER, total INTEGER)")
-    for (record,) in db.execute("SELECT record FROM events WHERE type = ?", (LINE_CROSSED,)):
-        event = file.parse_record(record)
-        if event.get("clock_synced") is True:  # the counts of other events may have been moved since
-            with suppress(KeyError, AttributeError):  # a field is garbled
-                row = (event["time"][:19], total_id(db, event))
-                db.execute("INSERT INTO crossings VALUES (strftime('%s', ?) / 60 * 60, ?)", row)
+    for event in _synced_events(db, LINE_CROSSED):
+        with suppress(KeyError, AttributeError):  # a field is garbled
+            row = (event["time"][:19], total_id(db, event))
+            db.execute("INSERT INTO crossings VALUES (strftime('%s', ?) / 60 * 60, ?)", row)
     db.execute("INSERT OR IGNORE INTO counts SELECT 0, minute, total, count(*) FROM crossings GROUP BY 2, 3")
 
 
-def _restore_totals(db: sqlite3.Connection, intact: Set[int]) -> None:
+def _restore_route_counts(db: sqlite3.Connection) -> None:
+    """Does for trips and their speeds what `_restore_counts` does for crossings."""
+    db.execute("CREATE TEMP TABLE trips (minute INTEGER, total INTEGER, speed TEXT)")
+    for event in _synced_events(db, ROUTE_COMPLETED):
+        with suppress(KeyError, AttributeError):  # a field is garbled
+            row = (event["time"][:19], route_total_id(db, event), encode_speed(event))
+            db.execute("INSERT INTO trips VALUES (strftime('%s', ?) / 60 * 60, ?, ?)", row)
+    minutes = "SELECT 0, minute, total, count(*), group_concat(speed, '') FROM trips GROUP BY 2, 3"
+    db.execute(f"INSERT OR IGNORE INTO route_counts {minutes}")
+
+
+def _restore_totals(db: sqlite3.Connection, counts_table: str, totals_table: str, intact: Set[int]) -> None:
     """Adds up the counts of each total whose own row is gone."""
-    for id, count in db.execute("SELECT total, sum(count) FROM counts GROUP BY 1").fetchall():
+    for id, count in db.execute(f"SELECT total, sum(count) FROM {counts_table} GROUP BY 1").fetchall():
         if id not in intact:
-            db.execute("UPDATE totals SET count = ? WHERE id = ?", (count, id))
+            db.execute(f"UPDATE {totals_table} SET count = ? WHERE id = ?", (count, id))
 
 
 def _reserve_clocks(db: sqlite3.Connection) -> None:

@@ -1,7 +1,7 @@
 """The store's tables, as numbered migrations. A file's `user_version` says how many of them it has had.
 
 To change the format, add a migration at the end, and never edit one that was released. A new table also needs its
-column types in salvage.py, and its rows copied in rollback.py.
+column types in salvage.py, and its rows copied in rollback.py. One that holds counts also belongs in COUNT_TABLES.
 
 Ubuntu 18.04 has SQLite 3.22: no upsert, no RETURNING.
 """
@@ -24,7 +24,7 @@ MIGRATIONS = {
         # Crossings by the minute. `total` is an id in `totals`, and `clock` is SYNCED_CLOCK or an id in `clocks`.
         "CREATE TABLE counts (clock INTEGER, minute INTEGER, total INTEGER, count INTEGER NOT NULL, "
         "PRIMARY KEY (clock, minute, total)) WITHOUT ROWID",
-        # The times in which each line was watched.
+        # The times in which each line was watched. From format 3 on, `line` may name a route: see coverage.py.
         "CREATE TABLE coverage (clock INTEGER, since INTEGER, camera TEXT, line TEXT, until INTEGER NOT NULL, "
         "PRIMARY KEY (clock, since, camera, line)) WITHOUT ROWID",
         # The settings of the wall clock that were not synchronised.
@@ -34,11 +34,31 @@ MIGRATIONS = {
         # The files that an earlier release wrote after a rollback, and whose rows this store has taken in.
         "CREATE TABLE merged_files (id INTEGER PRIMARY KEY, name TEXT NOT NULL)",
     ],
+    3: [
+        # All trips since the store was made. A trip is one object that has completed a route.
+        "CREATE TABLE route_totals (id INTEGER PRIMARY KEY, camera TEXT, route TEXT, label TEXT, "
+        "count INTEGER NOT NULL, UNIQUE (camera, route, label))",
+        # Trips by the minute, as in `counts`. speeds.py describes `speeds`.
+        "CREATE TABLE route_counts (clock INTEGER, minute INTEGER, total INTEGER, count INTEGER NOT NULL, "
+        "speeds TEXT NOT NULL, PRIMARY KEY (clock, minute, total)) WITHOUT ROWID",
+    ],
 }
 FORMAT = max(MIGRATIONS)
-TABLES = ("events", "outbox", "losses", "totals", "counts", "coverage", "clocks", "merged_files")
+TABLES = (
+    "events",
+    "outbox",
+    "losses",
+    "totals",
+    "counts",
+    "coverage",
+    "clocks",
+    "merged_files",
+    "route_totals",
+    "route_counts",
+)
+COUNT_TABLES = {"counts": "totals", "route_counts": "route_totals"}  # each with the table that its `total` refers to
 SYNCED_CLOCK = 0
-USED_CLOCKS = "SELECT clock FROM counts UNION SELECT clock FROM coverage"  # from every table that refers to one
+USED_CLOCKS = " UNION ".join(f"SELECT clock FROM {table}" for table in (*COUNT_TABLES, "coverage"))
 
 
 def _mistyped(integers: str, texts: str = "") -> str:
@@ -56,6 +76,10 @@ IMPOSSIBLE_ROWS = {
     "counts": _mistyped("clock minute total count")
     + " OR count < 1 OR minute % 60 OR total NOT IN (SELECT id FROM totals)",
     "coverage": _mistyped("clock since until", "camera line") + " OR until < since",
+    "route_totals": _mistyped("count", "camera route label") + " OR count < 0",
+    "route_counts": _mistyped("clock minute total count", "speeds")
+    + " OR count < 1 OR minute % 60 OR total NOT IN (SELECT id FROM route_totals) OR speeds GLOB '*[^0-9 ]*'"
+    + " OR length(speeds) != length(CAST(speeds AS BLOB))",  # GLOB and the length of a text end at a zero byte
 }
 
 
@@ -73,6 +97,11 @@ def transaction(db: sqlite3.Connection) -> Iterator[None]:
 def format_of(db: sqlite3.Connection) -> int:
     """Returns the number of the last migration that a store has had, which is 0 for an empty file."""
     return db.execute("PRAGMA user_version").fetchall()[0][0]
+
+
+def table_names(db: sqlite3.Connection) -> Set[str]:
+    """Returns the tables that a store has. One of an earlier format lacks some."""
+    return {name for (name,) in db.execute("SELECT name FROM sqlite_master")}.intersection(TABLES)
 
 
 def migrate(db: sqlite3.Connection, to_format: int = FORMAT) -> None:

@@ -71,6 +71,7 @@ class _Commit(NamedTuple):
     dropped: cap.DroppedRows
     losses: Dict[str, int]
     totals: LineTotals
+    trips: int
     last_event: int
     rows: Dict[str, int]
 
@@ -134,7 +135,7 @@ class StoreWriter(Worker):
             self._wake_destinations()
 
     def note_watched(self, lines: Sequence[CameraLine]) -> None:
-        """Extends the coverage of these lines to now. Call it each second."""
+        """Extends the coverage of these lines and routes to now. Call it each second."""
         now, clock_setting = self._clock.now()
         is_losing_crossings = self._is_full()
         self._coverage.update(now, clock_setting, [] if is_losing_crossings else lines)
@@ -292,7 +293,7 @@ class StoreWriter(Worker):
             if clock_setting and clock_setting.synced:
                 tables.correct_times(clock_setting)
             dropped = cap.trim(tables.db, changes.state.max_size)
-            newly_lost = {**dropped.owed, STORE: dropped.crossings}
+            newly_lost = {**dropped.owed, STORE: dropped.counted}
             losses = {name: count + newly_lost.get(name, 0) for name, count in self._loss_counts().items()}
             tables.save_losses(losses)
             return _Commit(
@@ -300,6 +301,7 @@ class StoreWriter(Worker):
                 dropped=dropped,
                 losses=losses,
                 totals=tables.line_totals(),
+                trips=tables.trips(),
                 last_event=last_event_number(tables.db),
                 rows=tables.row_counts(),
             )
@@ -329,7 +331,9 @@ class StoreWriter(Worker):
         for _ in changes.events:
             self._held.popleft()
 
-        self._ledger.note_commit(commit.last_event, commit.rows, crossings=sum(commit.totals.values()))
+        self._ledger.note_commit(
+            commit.last_event, commit.rows, crossings=sum(commit.totals.values()), trips=commit.trips
+        )
         self._note_waiting()
         is_still_catching_up = self._ledger.unsaved is not None and bool(self._held)
         self._ledger.note_unsaved(self._unsaved_losses(final=False) if is_still_catching_up else None)
@@ -338,8 +342,8 @@ class StoreWriter(Worker):
             self._outboxes[name].wake_up.set()
 
     def _count_dropped(self, tables: StoreTables, dropped: cap.DroppedRows) -> None:
-        if dropped.crossings:
-            self._own_losses.add(dropped.crossings, WorkerError("the cap dropped the oldest counts", _RAISE_CAP))
+        if dropped.counted:
+            self._own_losses.add(dropped.counted, WorkerError("the cap dropped the oldest counts", _RAISE_CAP))
         for name, outbox in self._outboxes.items():
             if dropped.owed[name]:
                 reason = WorkerError("the store's cap dropped events that were still waiting", _RAISE_CAP)

@@ -2,7 +2,6 @@ import csv
 import io
 import json
 import os
-import time
 
 import pytest
 
@@ -14,27 +13,6 @@ from tests.outputs.rigs import DispatcherRig, query
 from tests.store.samples import sample_store
 
 MORNING = ("--since", "2026-03-01 09:30", "--until", "2026-03-01 10:15")
-
-
-@pytest.fixture
-def state(tmp_path):
-    (tmp_path / "state/edge").mkdir(parents=True)
-    return tmp_path / "state/edge"
-
-
-@pytest.fixture
-def zone(monkeypatch):
-    def choose(name):
-        is_place = "/" in name and "," not in name  # a rule in POSIX form may have a slash too, and needs no file
-        if is_place and not os.path.exists(f"/usr/share/zoneinfo/{name}"):
-            pytest.skip("tzdata is not installed")
-        monkeypatch.setenv("TZ", name)
-        time.tzset()
-
-    choose("UTC")
-    yield choose
-    monkeypatch.undo()
-    time.tzset()
 
 
 def counts(*arguments):

@@ -29,6 +29,8 @@ KEYS = {  # how many columns each table's key has
     "coverage": 4,
     "clocks": 1,
     "merged_files": 1,
+    "route_totals": 1,
+    "route_counts": 3,
 }
 
 
@@ -48,6 +50,9 @@ def original_state(tmp_path_factory):
     with closing(sqlite3.connect(str(unit.store))) as db, db:
         db.execute("INSERT INTO clocks VALUES (1, 'an earlier boot', 1577836800.5)")
         db.execute("INSERT INTO merged_files VALUES (1, 'an earlier file')")
+        db.execute("INSERT INTO route_totals VALUES (1, 'front', 'north', 'car', 800)")
+        minutes = [(1772357400 + 60 * number, f"{number} 500 ") for number in range(400)]
+        db.executemany("INSERT INTO route_counts VALUES (0, ?, 1, 2, ?)", minutes)
         spans = [(start % 2, start, start + 500) for start in range(1772357400, 1772557400, 1001)]
         db.executemany("INSERT INTO coverage VALUES (?, ?, 'front', 'door', ?)", spans)
     reopen(unit.state)  # so that its ledger knows of these rows
@@ -158,7 +163,7 @@ def test_the_ledger_follows_the_size_of_each_table(tmp_path, receiver, clock):
     assert json.loads((tmp_path / "store.json").read_text())["contents"]["rows"] == sizes and sizes["events"] < 1200
 
 
-@pytest.mark.parametrize("claimed_format", [0, 1])
+@pytest.mark.parametrize("claimed_format", [0, 1, 2])
 def test_a_header_that_names_an_earlier_format_is_damage(store, claimed_format):
     rows = rows_of(store)
     query(store, f"PRAGMA user_version = {claimed_format}")
@@ -217,7 +222,7 @@ def test_damage_at_random_places_costs_no_row_that_can_be_read(store, tmp_path, 
         state = tmp_path / "trial"
         shutil.rmtree(str(state), ignore_errors=True)
         shutil.copytree(str(store.parent), str(state))
-        page = randomness.randrange(12 if trial % 2 else pages)  # the first pages are the header and each table's root
+        page = randomness.randrange(15 if trial % 2 else pages)  # the first pages are the header and each table's root
         offset = page * PAGE + randomness.choice([randomness.randrange(40), randomness.randrange(PAGE), PAGE - 60])
         size = randomness.choice([40, 40, 512, PAGE])
         overwrite(state / "events.db", offset, bytes(randomness.getrandbits(8) for _ in range(size)))
@@ -226,9 +231,10 @@ def test_damage_at_random_places_costs_no_row_that_can_be_read(store, tmp_path, 
         problem = reopen(state)["problem"] or ""
         saved = rows_of(state / "events.db")
         # An entry of the outbox is of no use without its event, nor a count without its total.
-        parents = {(table, row[0]) for table, row in readable if table in ("events", "totals")}
+        parents = {(table, row[0]) for table, row in readable}
         orphans = {(table, row) for table, row in readable if table == "outbox" and ("events", row[1]) not in parents}
-        orphans |= {(table, row) for table, row in readable if table == "counts" and ("totals", row[2]) not in parents}
+        for counts, totals in schema.COUNT_TABLES.items():
+            orphans |= {(table, row) for table, row in readable if table == counts and (totals, row[2]) not in parents}
         assert readable - orphans <= saved, (offset, size)
         assert "of its rows" in problem or len(saved) == len(rows), (offset, size)
         for (record,) in query(state / "events.db", "SELECT record FROM events"):

@@ -106,11 +106,10 @@ def test_a_migration_survives_a_kill_at_every_step(tmp_path):
     for copy in killed_copies(state):
         store = copy / "events.db"
         with closing(file.open_to_read(store)) as db:
-            has_new_table = bool(db.execute("SELECT 1 FROM sqlite_master WHERE name = 'merged_files'").fetchall())
-            formats_after_kill.add((schema.format_of(db), has_new_table))
+            formats_after_kill.add((schema.format_of(db), len(schema.table_names(db))))
         assert open_and_close(copy) == []
         assert rows_of(store) == rows and query(store, "PRAGMA user_version") == [(schema.FORMAT,)]
-    assert formats_after_kill == {(1, False), (2, True)}
+    assert formats_after_kill == {(1, 7), (2, 8), (3, 10)}
 
 
 def test_a_store_that_cannot_be_migrated_yet_still_delivers_its_backlog_first(tmp_path, receiver):

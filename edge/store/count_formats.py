@@ -1,0 +1,35 @@
+"""Writes rows of counts as CSV or JSON, without holding them all in memory."""
+
+import codecs
+import csv
+import json
+from typing import BinaryIO, Iterable, Optional, Sequence
+
+from edge.store.counts import CountRow
+
+_TEXT_COLUMNS = ("camera", "line", "route", "label")
+
+
+def write_csv(rows: Iterable[CountRow], columns: Sequence[str], stream: BinaryIO) -> None:
+    writer = csv.DictWriter(codecs.getwriter("utf-8")(stream), columns, lineterminator="\n")
+    writer.writeheader()
+    for row in rows:
+        texts = {column: _as_text_cell(row[column]) for column in _TEXT_COLUMNS if column in row}
+        writer.writerow({**row, **texts, "clock_synced": json.dumps(row["clock_synced"])})
+
+
+def _as_text_cell(value: Optional[str]) -> str:
+    """Marks a value as text where a spreadsheet would run it, as =1+1, or convert it, as 007 or 3-4."""
+    if not value:
+        return ""
+    return value if value[0].isalpha() else "'" + value
+
+
+def write_json(rows: Iterable[CountRow], stream: BinaryIO) -> None:
+    """Writes a list with a row a line."""
+    stream.write(b"[")
+    separator = b""
+    for row in rows:
+        stream.write(separator + b"\n  " + json.dumps(row).encode())
+        separator = b","
+    stream.write(b"\n]\n")
