@@ -1,32 +1,31 @@
-"""`edge replay`: sends a recording through a camera's rules, on the recording's own clock."""
+"""`edge replay`: sends recordings through a camera's rules, on the recordings' own clock."""
 
-import hashlib
-import itertools
 import logging
-import os
 from contextlib import ExitStack, closing
 from functools import partial
 from pathlib import Path
-from typing import BinaryIO, Iterator, Optional, Sequence, Tuple
+from typing import BinaryIO, List, Optional, Sequence, Tuple, Union
 
-from edge.capture.fitting import fit_to_camera
-from edge.capture.recordings import Video, is_picture
 from edge.config.options import CameraConfig, Config
 from edge.core.detections import IMPOSSIBLE_OUTPUT
 from edge.core.errors import UserError, suggest
-from edge.core.events import Event
-from edge.core.frame import Frame, FrameResult
 from edge.inference.fitting.sizes import seen_size
 from edge.inference.loader import open_backend
-from edge.outputs.records import FrameRecordEncoder, event_record
-from edge.outputs.sink import RecordSink
 from edge.outputs.video_writer import AnnotatedVideo
 from edge.scene.frame_rate import MIN_COUNTING_FPS
-from edge.scene.rules import SceneRules, check_plan, make_plan
+from edge.scene.rules import check_plan, make_plan
 from edge.scene.totals import EventTotals
+from edge.tools.hidden_classes import hint_at_hidden_classes
+from edge.tools.name_dates import NamePattern
 from edge.tools.recording_player import RecordingPlayer
-from edge.util.files import sha256_of
+from edge.tools.replay_counts import CountOptions, ReplayCounts
+from edge.tools.replay_files import ReplayFile, find_videos, name_some
+from edge.tools.replay_progress import ReplayProgress
+from edge.tools.replay_sink import ReplaySink, run_id
+from edge.tools.replay_summary import ReplaySummary
+from edge.tools.replay_timeline import Dating, ReplayTimeline
 from edge.util.logs import RepeatingFault
+from edge.util.progress import progress_bar, shows_bars
 
 log = logging.getLogger(__name__)
 
@@ -38,64 +37,117 @@ _NO_TIMESTAMPS = (
 
 def replay_video(
     config: Config,
-    source: str,
+    videos: Union[str, Sequence[str]],
     camera_name: Optional[str],
     stdout: BinaryIO,
     with_frames: bool,
     annotate: Optional[Path],
+    dating: Dating = None,
+    count_options: Optional[CountOptions] = None,
 ) -> None:
-    """Writes the records of the events in a video, and logs their totals. `annotate` names a video to draw them in."""
+    """Writes the records of the events in videos, or with `count_options` their counts, and logs their totals.
+
+    `videos` are files or folders, and `annotate` names a video to draw in. If a file is broken, this raises UserError
+    once all that can be read has been counted.
+    """
     camera_name, camera = _choose_camera(config, camera_name)
-    config = config.replace(cameras={camera_name: camera.replace(tracking=True)})
-    path = _checked_video(source)
-    # A bad file fails here, before a model is opened. The decoder is closed again, as a build needs the memory.
-    with closing(Video(path)) as video:
-        first_picture = fit_to_camera(video.first_frame.picture, camera)
-    seen = seen_size(camera, (first_picture.width, first_picture.height))
-    fps = video.fps
-    if video.first_frame.timestamp is None:
-        log.warning(_NO_TIMESTAMPS, path, fps)
-    _warn_if_too_slow_to_count(camera, fps)
-    printer = _RecordPrinter(stdout, _run_id(path, camera_name), config.device.name, with_frames)
+    alerts = {name: alert for name, alert in config.alerts.items() if alert.camera in (None, camera_name)}
+    config = config.replace(cameras={camera_name: camera.replace(tracking=True)}, alerts=alerts)
+    is_dated = dating is not None
+    if count_options:
+        _check_counting(camera_name, camera, count_options, is_dated)
+    pattern = dating if isinstance(dating, NamePattern) else None
+    files = find_videos([videos] if isinstance(videos, str) else videos, pattern, camera)
+    readable = _readable_files(files)
+    _warn_of_timing(camera, readable)
+    broken = _BrokenFiles(len(files))
+    timeline = ReplayTimeline(files, camera_name, camera, dating, broken.add)
 
     with ExitStack() as resources:
-        annotated_video = resources.enter_context(closing(AnnotatedVideo(annotate, path, fps))) if annotate else None
-        backend, labels = open_backend(config, pictures=[seen], check_layout=partial(check_plan, config))
+        annotated_video = resources.enter_context(closing(_open_annotated(annotate, files))) if annotate else None
+        pictures = sorted({seen_size(camera, file.frame_size) for file in readable})
+        backend, labels = open_backend(config, pictures=pictures, check_layout=partial(check_plan, config))
         resources.callback(backend.close)
         plan = make_plan(config, labels, backend.layout.head.located)
         rules = plan.cameras[camera_name]
-        player = RecordingPlayer(backend, plan, camera.max_fps, printer)
 
-        totals = EventTotals()
-        invalid_output_log = RepeatingFault(log)
+        summary = ReplaySummary(rules, list(alerts))
+        listeners = [summary.add_event]
+        counts = None
+        if count_options:
+            counts = resources.enter_context(closing(ReplayCounts(camera_name, camera, count_options, is_dated)))
+            listeners.append(counts.add_event)
+        sink = ReplaySink(
+            stdout=None if counts else stdout,
+            run=run_id(files, camera_name, timeline.first_time if is_dated else None),
+            device=config.device.name,
+            is_dated=is_dated,
+            with_frames=with_frames,
+            file_name=lambda: str(timeline.file.path) if len(files) > 1 else "",
+            listeners=listeners,
+        )
+        player = RecordingPlayer(backend, plan, camera.max_fps, sink)
+
         try:
-            for frame in _timed_frames(path, camera_name, camera):
-                result = player.play(frame)
-                if result:
-                    totals.add(result.events)
-                    if result.detections.invalid:
-                        invalid_output_log.report(IMPOSSIBLE_OUTPUT)
-                if annotated_video:
-                    annotated_video.add(frame.stream_time, frame.picture, result, rules, totals)
-        except UserError:  # a recording that breaks off has been counted up to there
-            _log_totals(player, fps, totals, rules)
-            raise
-    _log_totals(player, fps, totals, rules)
+            _play(timeline, files, player, counts, annotated_video, summary.totals)
+        finally:  # hours of counting are worth having, also after Ctrl-C or a failure
+            if counts:
+                counts.write(stdout, timeline.first_time, timeline.last_time)
+            if player.detected:
+                summary.log(readable, player, player.scenes[camera_name].uncounted_crossings)
+        hint_at_hidden_classes(config, backend, labels, rules, readable, summary.lines_without_crossings())
+    broken.raise_if_any()
 
 
-def _log_totals(player: RecordingPlayer, fps: float, totals: EventTotals, rules: SceneRules) -> None:
-    log.info(
-        "%d frames at %.4g fps, %d looked at, with %.2f looks per frame; %d objects",
-        player.frames,
-        fps,
-        player.detected,
-        player.looks_per_frame,
-        totals.objects,
-    )
-    for line in rules.lines:
-        log.info("%s", totals.of_line(line))
-    for zone in rules.zones:
-        log.info("%s", totals.of_zone(zone))
+def _play(
+    timeline: ReplayTimeline,
+    files: Sequence[ReplayFile],
+    player: RecordingPlayer,
+    counts: Optional[ReplayCounts],
+    annotated_video: Optional[AnnotatedVideo],
+    totals: EventTotals,
+) -> None:
+    invalid_output_log = RepeatingFault(log)
+    total_bytes = sum(file.bytes for file in files)
+    with closing(timeline.frames()) as frames, progress_bar("replay", total_bytes) as show_progress:
+        progress = ReplayProgress(files, show_progress) if shows_bars() else None
+        for frame in frames:
+            turns_before = player.turns
+            result = player.play(frame)
+            scene = player.scenes[frame.camera]
+            if result and result.detections.invalid:
+                invalid_output_log.report(IMPOSSIBLE_OUTPUT)
+            if counts:
+                counts.add_frame(frame, 1 / timeline.file.fps, player.turns > turns_before, scene.blind)
+            if annotated_video:
+                annotated_video.add(frame.stream_time, frame.picture, result, scene.rules, totals)
+            if progress:
+                progress.update(timeline.file, timeline.frames_of_file)
+
+
+class _BrokenFiles:
+    """Names each broken file when it is met, and all of them at the end. A lone file is named only once."""
+
+    def __init__(self, file_count: int) -> None:
+        self._file_count = file_count
+        self._paths: List[Path] = []
+        self._last_message = ""
+
+    def add(self, file: ReplayFile, error: UserError) -> None:
+        self._paths.append(file.path)
+        self._last_message = str(error)
+        if self._file_count > 1:
+            log.error("%s", error)
+
+    def raise_if_any(self) -> None:
+        if not self._paths:
+            return
+        if self._file_count == 1:
+            raise UserError(self._last_message)
+        raise UserError(
+            f"{len(self._paths)} of {self._file_count} files could not be read whole, and all else was counted: "
+            f"{name_some(self._paths)}; copy them again"
+        )
 
 
 def _choose_camera(config: Config, name: Optional[str]) -> Tuple[str, CameraConfig]:
@@ -111,19 +163,28 @@ def _choose_camera(config: Config, name: Optional[str]) -> Tuple[str, CameraConf
     return name, cameras[name]
 
 
-def _checked_video(source: str) -> Path:
-    """Returns the video's path, or raises UserError if the source is no video file."""
-    if "://" in source:
-        raise UserError("`edge replay` reads a file, not an address; record the stream first")
-    if not os.path.exists(source):
-        raise UserError(f"{source}: there is no such file; check the name")
-    video = Path(source)
-    if not os.path.isfile(source) or is_picture(video):
-        raise UserError(f"{source} is not a video file, so it has no clock; for pictures and folders use `edge detect`")
-    return video
+def _check_counting(camera_name: str, camera: CameraConfig, options: CountOptions, is_dated: bool) -> None:
+    if options.routes and not camera.routes:
+        raise UserError(f"--routes: cameras.{camera_name} has no routes; add one, or name the configuration with -c")
+    if not camera.lines:
+        raise UserError(f"--counts: cameras.{camera_name} has no lines; add one, or name the configuration with -c")
+    if not is_dated:
+        log.warning("the counts have no true date, and start in 1970; give --start or --start-from-name")
 
 
-def _warn_if_too_slow_to_count(camera: CameraConfig, video_fps: float) -> None:
+def _readable_files(files: Sequence[ReplayFile]) -> List[ReplayFile]:
+    """Returns the files that give a frame. Raises UserError if none does, so that no model is opened in vain."""
+    readable = [file for file in files if not file.error]
+    if not readable:
+        raise UserError("\n".join(str(file.error) for file in files))
+    return readable
+
+
+def _warn_of_timing(camera: CameraConfig, files: Sequence[ReplayFile]) -> None:
+    untimed = [file for file in files if not file.has_timestamps]
+    if untimed:
+        log.warning(_NO_TIMESTAMPS, name_some([file.path for file in untimed]), untimed[0].fps)
+    video_fps = min(file.fps for file in files)
     detection_fps = min(video_fps, camera.max_fps or video_fps)
     if camera.lines and detection_fps < MIN_COUNTING_FPS:
         log.warning(
@@ -131,39 +192,9 @@ def _warn_if_too_slow_to_count(camera: CameraConfig, video_fps: float) -> None:
         )
 
 
-def _run_id(video: Path, camera_name: str) -> str:
-    """Returns an id that is the same for each replay of a video, so that their records can be compared."""
-    return hashlib.sha256(f"{sha256_of(video)} {camera_name}".encode()).hexdigest()[:16]
-
-
-def _timed_frames(path: Path, camera_name: str, camera: CameraConfig) -> Iterator[Frame]:
-    """Yields every frame, timed from the recording's start."""
-    with closing(Video(path)) as video:
-        for number, (now, picture) in enumerate(video.frames()):
-            # A record's time is cut off at milliseconds, so a rounding error must not leave it just below one.
-            yield Frame(
-                camera_name, number, fit_to_camera(picture, camera), now + 1e-6, arrived_at=now, stream_time=now
-            )
-
-
-class _RecordPrinter(RecordSink):
-    """Prints the records that the daemon would give to its outputs."""
-
-    def __init__(self, stdout: BinaryIO, run: str, device: str, with_frames: bool) -> None:
-        self._stdout = stdout
-        self._run = run
-        self._device = device
-        self._encoder = FrameRecordEncoder(run) if with_frames else None
-        self._event_numbers = itertools.count(1)
-
-    def write_frame(self, result: FrameResult) -> None:
-        if self._encoder:
-            self._stdout.write(self._encoder.encode(result))
-            self._stdout.flush()
-
-    def publish(self, events: Sequence[Event]) -> None:
-        for event in events:
-            event_id = f"{self._run}-{next(self._event_numbers)}"
-            record = event_record(event, self._run, event_id, self._device, synced=False, files={})
-            self._stdout.write(record.encode("ascii") + b"\n")
-        self._stdout.flush()
+def _open_annotated(path: Path, files: Sequence[ReplayFile]) -> AnnotatedVideo:
+    """Opens the video at the highest of the files' rates, so that none of them plays too slowly."""
+    if path.exists() and any(path.samefile(file.path) for file in files if file.path.exists()):
+        raise UserError(f"--annotate {path} would overwrite the recording; choose another name or folder")
+    readable = _readable_files(files)
+    return AnnotatedVideo(path, readable[0].path, max(file.fps for file in readable))

@@ -4,12 +4,15 @@ import logging
 import sys
 import threading
 import time
-from contextlib import contextmanager
-from typing import Callable, Iterator, Optional
+from contextlib import ExitStack, contextmanager
+from typing import BinaryIO, Callable, Iterator, Optional
 
 log = logging.getLogger(__name__)
 _LOG_INTERVAL_SECONDS = 15.0
 _this_thread = threading.local()
+_BAR_LAYOUT = "{desc}: {percentage:3.0f}%|{bar}| {elapsed}, {remaining} left{postfix}"
+
+ShowProgress = Callable[[float, str], None]  # takes how much is done, and a note
 
 
 def set_observer(observer: Callable[[str], None]) -> None:
@@ -23,6 +26,48 @@ def tell_observer(message: str) -> None:
         _this_thread.observer(message)
 
 
+def shows_bars() -> bool:
+    return sys.stderr.isatty()
+
+
+@contextmanager
+def progress_bar(title: str, total: float) -> Iterator[ShowProgress]:
+    """Shows a bar with the time left, on a terminal only, and removes it at the end. The log goes on above it."""
+    if not shows_bars():
+        yield lambda done, note: None
+        return
+    from tqdm.contrib.logging import tqdm_logging_redirect
+
+    # The time left goes by the mean rate so far, since the rate of the last moments swings with what is in the picture.
+    with tqdm_logging_redirect(
+        loggers=[logging.getLogger("edge")],
+        desc=title,
+        total=total,
+        bar_format=_BAR_LAYOUT,
+        smoothing=0,
+        miniters=0,
+        dynamic_ncols=True,
+        leave=False,
+    ) as bar:
+
+        def show(done: float, note: str) -> None:
+            bar.set_postfix_str(note, refresh=False)
+            bar.update(done - bar.n)
+
+        yield show
+
+
+def print_above_bars(line: bytes, stream: BinaryIO) -> None:
+    """Writes and flushes a line. If that goes to the terminal, any bar makes way for it."""
+    with ExitStack() as stack:
+        if stream.isatty():
+            from tqdm import tqdm
+
+            stack.enter_context(tqdm.external_write_mode(sys.stderr))
+        stream.write(line)
+        stream.flush()
+
+
 @contextmanager
 def progress(title: str, total_bytes: Optional[int] = None) -> Iterator[Callable[[int, str], None]]:
     """Yields `report(bytes_done, note)`. Without a total it shows the time passed and the note."""
@@ -31,7 +76,7 @@ def progress(title: str, total_bytes: Optional[int] = None) -> Iterator[Callable
     layout = None if total_bytes else "{desc}: {elapsed}{postfix}"
     started_at = time.monotonic()
     logged_at = started_at
-    hidden = not sys.stderr.isatty()
+    hidden = not shows_bars()
     log.info("%s", title)
     with tqdm(desc=title, total=total_bytes, unit="B", unit_scale=True, bar_format=layout, disable=hidden) as bar:
 

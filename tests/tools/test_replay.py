@@ -59,6 +59,8 @@ def test_events_follow_the_videos_clock_and_are_the_same_each_time(visit, walker
         ("direction", "in"),
         ("label", "person"),
         ("track", 1),
+        ("box", [64, 0, 104, 120]),
+        ("score", pytest.approx(200 / 255, abs=0.01)),
         ("frame", 11),
         ("time", "1970-01-01T00:00:02.200Z"),
         ("clock_synced", False),

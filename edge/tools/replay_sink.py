@@ -1,0 +1,78 @@
+"""Where the records of `edge replay` go."""
+
+import hashlib
+import itertools
+import os
+from typing import BinaryIO, Callable, Optional, Sequence
+
+from edge.core.events import Event
+from edge.core.frame import FrameResult
+from edge.outputs.records import FrameRecordEncoder, event_record
+from edge.outputs.sink import RecordSink
+from edge.tools.replay_files import ReplayFile
+from edge.util.files import sha256_of
+from edge.util.progress import print_above_bars
+
+
+def run_id(files: Sequence[ReplayFile], camera_name: str, first_time: Optional[float]) -> str:
+    """Returns an id that is the same for each replay of these videos, so that their records can be compared.
+
+    Only the first is read, since a week of video would take an hour.
+    """
+    first, *others = (file for file in files if not file.error)
+    parts = [sha256_of(first.path), camera_name, *(f"{file.bytes}" for file in others)]
+    if first_time is not None:
+        parts.append(f"{first_time:.3f}")
+    return hashlib.sha256(" ".join(parts).encode()).hexdigest()[:16]
+
+
+class ReplaySink(RecordSink):
+    """Makes the records that the daemon would give to its outputs, and prints them if it has a `stdout`.
+
+    Each of `listeners` gets every event. `file_name` gives the field `file` of a frame record, or "" for none.
+    """
+
+    def __init__(
+        self,
+        stdout: Optional[BinaryIO],
+        run: str,
+        device: str,
+        is_dated: bool,
+        with_frames: bool,
+        file_name: Callable[[], str],
+        listeners: Sequence[Callable[[Event], None]],
+    ) -> None:
+        self._stdout = stdout
+        self._run = run
+        self._device = device
+        self._is_dated = is_dated
+        self._encoder = FrameRecordEncoder(run) if with_frames else None
+        self._file_name = file_name
+        self._listeners = listeners
+        self._event_numbers = itertools.count(1)
+
+    @property
+    def clock_is_synced(self) -> bool:
+        return self._is_dated
+
+    def write_frame(self, result: FrameResult) -> None:
+        if self._encoder:
+            file_name = os.fsencode(self._file_name()).decode("utf-8", "replace")
+            self._print(self._encoder.encode(result, file_name))
+
+    def publish(self, events: Sequence[Event]) -> None:
+        for event in events:
+            self._hand_on(event)
+
+    def _hand_on(self, event: Event) -> str:
+        """Gives an event to the listeners, and prints and returns its record."""
+        event_id = f"{self._run}-{next(self._event_numbers)}"
+        record = event_record(event, self._run, event_id, self._device, self._is_dated, files={})
+        for listen in self._listeners:
+            listen(event)
+        self._print(record.encode("ascii") + b"\n")
+        return record
+
+    def _print(self, line: bytes) -> None:
+        if self._stdout:
+            print_above_bars(line, self._stdout)

@@ -1,0 +1,63 @@
+"""What `edge replay` logs at its end: the totals, and why a line may have counted too little."""
+
+import collections
+import logging
+from typing import Counter, List, Mapping, Sequence
+
+from edge.core.events import ALERT, LINE_CROSSED, Event
+from edge.scene.rules import SceneRules
+from edge.scene.totals import EventTotals, describe_uncounted
+from edge.tools.recording_player import RecordingPlayer
+from edge.tools.replay_files import ReplayFile
+
+log = logging.getLogger(__name__)
+
+
+class ReplaySummary:
+    """Adds up the events of a camera with these rules. `alerts` names those that watch it."""
+
+    def __init__(self, rules: SceneRules, alerts: Sequence[str]) -> None:
+        self.totals = EventTotals()
+        self._rules = rules
+        self._alerts: Counter[str] = collections.Counter(dict.fromkeys(alerts, 0))
+        self._crossings: Counter[str] = collections.Counter()  # by line
+
+    def add_event(self, event: Event) -> None:
+        self.totals.add([event])
+        if event.type == ALERT:
+            self._alerts[event.fields["alert"]] += 1
+        elif event.type == LINE_CROSSED:
+            self._crossings[event.fields["line"]] += 1
+
+    def lines_without_crossings(self) -> List[str]:
+        return [line for line in self._rules.lines if not self._crossings[line]]
+
+    def log(
+        self, files: Sequence[ReplayFile], player: RecordingPlayer, uncounted: Mapping[str, Mapping[str, int]]
+    ) -> None:
+        """`uncounted` has, by line and label, what has crossed a line without being of its classes."""
+        log.info(
+            "%s%d frames at %s fps, %d looked at, with %.2f looks per frame; %d objects",
+            f"{len(files)} files, " if len(files) > 1 else "",
+            player.frames,
+            _describe_rates(files),
+            player.detected,
+            player.looks_per_frame,
+            self.totals.objects,
+        )
+        for line in self._rules.lines:
+            log.info("%s", self.totals.of_line(line))
+            if uncounted.get(line):
+                log.info("%s", describe_uncounted(line, uncounted[line]))
+        for route in self._rules.routes:
+            log.info("%s", self.totals.of_route(route))
+        for zone in self._rules.zones:
+            log.info("%s", self.totals.of_zone(zone))
+        for alert, count in self._alerts.items():
+            log.info("%s: %d %s", alert, count, "alert" if count == 1 else "alerts")
+
+
+def _describe_rates(files: Sequence[ReplayFile]) -> str:
+    lowest = f"{min(file.fps for file in files):.4g}"
+    highest = f"{max(file.fps for file in files):.4g}"
+    return lowest if lowest == highest else f"{lowest} to {highest}"
