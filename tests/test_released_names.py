@@ -53,7 +53,9 @@ def lacking(part, today):
 def commands(command, title):
     context, names = click.Context(command), set()
     for place, argument in enumerate(it for it in command.params if isinstance(it, click.Argument)):
-        names.add(f"argument-{place}{'...' * (argument.nargs < 0)}")
+        names.add(f"argument-{place}")
+        if argument.nargs < 0:
+            names.add(f"argument-{place}...")
     for option in (it for it in command.params if isinstance(it, click.Option)):
         values = getattr(option.type, "choices", [""])
         names.update(flag if option.is_flag else f"{flag}={value}" for flag in option.opts for value in values)

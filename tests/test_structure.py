@@ -32,7 +32,7 @@ ONLY_IN = {
     "click": "edge.cli",
     "paho": "edge.outputs.mqtt",
     "simplejpeg": ("edge.outputs.jpeg", "edge.capture.readers.http.jpegs"),
-    "apprise": "edge.outputs.notify",
+    "apprise": ("edge.outputs.notify", "edge.util.apprise_library"),
     "bottle": "edge.web",
     "dateutil": "edge.store",
     "jtop": "edge.board",

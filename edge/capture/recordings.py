@@ -75,7 +75,7 @@ def files_in(path: Path, on_left_out: Callable[[str], None]) -> List[Path]:
     files = []
     left_out: Dict[str, List[str]] = {}
     for entry in entries:
-        if _PICTURE_SUFFIX.fullmatch(entry.suffix) or _VIDEO_SUFFIX.fullmatch(entry.suffix) or _gives_a_frame(entry):
+        if may_hold_frames(entry):
             files.append(entry)
         else:
             left_out.setdefault(entry.suffix, []).append(entry.name)
@@ -87,6 +87,11 @@ def files_in(path: Path, on_left_out: Callable[[str], None]) -> List[Path]:
     if not files:
         raise UserError(f"{path}: there is no picture or video in this folder; name the one that holds them")
     return files
+
+
+def may_hold_frames(path: Path) -> bool:
+    """Tells a picture or a video, even a broken one, from other files."""
+    return bool(_PICTURE_SUFFIX.fullmatch(path.suffix) or _VIDEO_SUFFIX.fullmatch(path.suffix)) or _gives_a_frame(path)
 
 
 def _gives_a_frame(path: Path) -> bool:

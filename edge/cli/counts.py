@@ -2,19 +2,19 @@
 
 import logging
 import time
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from pathlib import Path
-from typing import Iterator, List, NamedTuple, Optional
+from typing import List, NamedTuple, Optional
 
 import click
 
 from edge.cli.config_loading import load_config
-from edge.cli.flags import common_options, json_option
+from edge.cli.flags import common_options, json_option, naming_flag
 from edge.cli.output import result_stream
+from edge.cli.stored import find_store
 from edge.config.options import Config
 from edge.core.errors import UserError
 from edge.health.status_file import STALE_AFTER, read_status
-from edge.store import file
 from edge.store.count_formats import write_csv, write_json
 from edge.store.counts import LineCounts, StoredCounts, WatchedSpan
 from edge.store.intervals import parse_every, parse_moment
@@ -46,17 +46,17 @@ class _UnsavedCoverage(NamedTuple):
 def counts(routes: bool, every: str, since: str, until: Optional[str], as_json: bool) -> None:
     """Print the counts of each line or route per interval of local time, as CSV."""
     now = time.time()
-    with _naming_flag("--every"):
+    with naming_flag("--every"):
         length = parse_every(every)
-    with _naming_flag("--since"):
+    with naming_flag("--since"):
         start = parse_moment(since, now)
-    with _naming_flag("--until"):
+    with naming_flag("--until"):
         end = now if until is None else parse_moment(until, now)
     if start >= end:
         raise UserError(f"--since is not before {'--until' if until else 'now'}; give an earlier time")
 
     config = load_config(writes=True, check_files=False)
-    store = _find_store(config.paths.state)
+    store = find_store(config.paths.state)
     unsaved = _unsaved_coverage(config, store, now)  # before the store is read, as it may be saved meanwhile
     stored = RouteCounts(start, end, length) if routes else LineCounts(start, end, length)
     stored.read_file(store)
@@ -68,42 +68,6 @@ def counts(routes: bool, every: str, since: str, until: Optional[str], as_json: 
     else:
         write_csv(rows, stored.columns, result_stream())
     result_stream().flush()
-
-
-@contextmanager
-def _naming_flag(flag: str) -> Iterator[None]:
-    try:
-        yield
-    except UserError as error:
-        raise UserError(f"{flag}: {error}") from None
-
-
-def _find_store(state: Path) -> Path:
-    """Returns the file to read, and warns of counts that are in others."""
-    usual = state / file.NAME
-    if _is_missing_or_empty(usual):
-        raise UserError(f"nothing is counted in {state}; run edge first, or give its configuration with -c")
-    path = file.store_path(state)
-    if path != usual:
-        if not path.exists():
-            raise UserError(f"{usual} is of a later release; upgrade edge to read it")
-        log.warning("the counts in %s are of a later release, and are left out; upgrade edge", usual)
-    else:
-        for unmerged in file.unmerged_files(state):
-            log.warning("the counts in %s are left out until edge has taken them in; restart edge", unmerged)
-    for damaged in file.damaged_stores(state):
-        log.warning("counts that could not be read from %s are left out; see `edge health`", damaged)
-    return path
-
-
-def _is_missing_or_empty(path: Path) -> bool:
-    try:
-        with path.open("rb") as store:
-            return not store.read(1)
-    except (FileNotFoundError, NotADirectoryError):
-        return True
-    except OSError as error:
-        raise UserError(f"cannot read {error.filename}: {error.strerror}; try with sudo") from None
 
 
 def _unsaved_coverage(config: Config, store: Path, now: float) -> _UnsavedCoverage:

@@ -9,9 +9,9 @@ from typing import Collection, List, Optional, Sequence
 import click
 
 from edge.cli.config_loading import load_config
-from edge.cli.counts import _find_store, _is_missing_or_empty, _naming_flag
-from edge.cli.flags import common_options
+from edge.cli.flags import common_options, naming_flag
 from edge.cli.output import result_stream
+from edge.cli.stored import find_store, is_missing_or_empty
 from edge.core.errors import EdgeError, UserError, suggest
 from edge.store import file
 from edge.store.event_queries import EventFilter, EventReader, parse_event_type
@@ -40,10 +40,10 @@ def events(
 
     config = load_config(writes=True, check_files=False)
     state = config.paths.state
-    if follow and _is_missing_or_empty(state / file.NAME):
+    if follow and is_missing_or_empty(state / file.NAME):
         log.warning("nothing is stored in %s yet; waiting for edge to run", state)
     else:
-        _find_store(state)
+        find_store(state)
 
     reader = EventReader(state, wanted)
     try:
@@ -60,13 +60,13 @@ def _parse_filter(
     since: Optional[str], until: Optional[str], cameras: Sequence[str], types: Sequence[str]
 ) -> EventFilter:
     now = time.time()
-    with _naming_flag("--since"):
+    with naming_flag("--since"):
         start = None if since is None else parse_moment(since, now)
-    with _naming_flag("--until"):
+    with naming_flag("--until"):
         end = None if until is None else parse_moment(until, now)
     if start is not None and end is not None and start >= end:
         raise UserError("--since is not before --until; give an earlier time")
-    with _naming_flag("--type"):
+    with naming_flag("--type"):
         event_types = [parse_event_type(text) for text in _split_at_commas(types)]
     return EventFilter(start, end, _split_at_commas(cameras), event_types)
 

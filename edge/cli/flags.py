@@ -1,12 +1,14 @@
 """The flags that several commands share."""
 
 import logging
+from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, Callable, List, Optional
+from typing import Any, Callable, Iterator, List, Optional
 
 import click
 
 from edge.config.load import find_file
+from edge.core.errors import UserError
 
 model_option = click.option(
     "--model", metavar="M", help="Use this model: a catalogue name, an .onnx or .engine file, or an address."
@@ -78,3 +80,12 @@ class CommaList(click.ParamType):
     def convert(self, value: Any, param: Optional[click.Parameter], ctx: Optional[click.Context]) -> List[Any]:
         items = [self._item_type.convert(part.strip(), param, ctx) for part in value.split(",")]
         return list(dict.fromkeys(items))
+
+
+@contextmanager
+def naming_flag(flag: str) -> Iterator[None]:
+    """Puts the flag's name before the message of a UserError."""
+    try:
+        yield
+    except UserError as error:
+        raise UserError(f"{flag}: {error}") from None

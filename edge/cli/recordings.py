@@ -7,12 +7,12 @@ from typing import Optional, Sequence, Union
 import click
 
 from edge.cli.config_loading import load_config
-from edge.cli.counts import DEFAULT_EVERY, _naming_flag
-from edge.cli.flags import common_options, model_option
+from edge.cli.counts import DEFAULT_EVERY
+from edge.cli.flags import common_options, model_option, naming_flag
 from edge.cli.output import result_stream
 from edge.core.errors import UserError
 from edge.store.intervals import parse_every, parse_moment
-from edge.tools.name_dates import NamePattern
+from edge.tools.replay.name_dates import NamePattern
 
 
 @click.command()
@@ -46,6 +46,7 @@ def detect(inputs: Sequence[str], model: Optional[str], annotate: Optional[Path]
 @click.option("--every", metavar="D", help=f"With --counts: the length of an interval. Default: {DEFAULT_EVERY}.")
 @click.option("--json", "as_json", is_flag=True, help="With --counts: print JSON.")
 @click.option("--frames", is_flag=True, help="Also print a record for every frame that the model runs on.")
+@click.option("--plugins", is_flag=True, help="Also run the plug-ins. They act for real.")
 @click.option(
     "--annotate",
     metavar="FILE",
@@ -64,6 +65,7 @@ def replay(
     every: Optional[str],
     as_json: bool,
     frames: bool,
+    plugins: bool,
     annotate: Optional[Path],
 ) -> None:
     """Print the events or counts that a camera's rules find in videos. Nothing is stored or sent."""
@@ -73,24 +75,24 @@ def replay(
     if counts and frames:
         raise UserError("--counts prints a table instead of records, so --frames cannot go with it; leave one out")
     dating = _parse_dating(start, start_from_name)
-    with _naming_flag("--every"):
+    with naming_flag("--every"):
         length = parse_every(DEFAULT_EVERY if every is None else every)
     config = load_config(model, writes=True, check_files=False)
 
-    from edge.tools.replay import replay_video
-    from edge.tools.replay_counts import CountOptions
+    from edge.tools.replay.counts import CountOptions
+    from edge.tools.replay.run import replay_video
 
     count_options = CountOptions(length, routes, as_json) if counts else None
-    replay_video(config, videos, camera, result_stream(), frames, annotate, dating, count_options)
+    replay_video(config, videos, camera, result_stream(), frames, annotate, dating, count_options, plugins)
 
 
 def _parse_dating(start: Optional[str], pattern: Optional[str]) -> Union[float, NamePattern, None]:
     if start is not None and pattern is not None:
         raise UserError("--start and --start-from-name both date the first file; leave one out")
     if start is not None:
-        with _naming_flag("--start"):
+        with naming_flag("--start"):
             return parse_moment(start, time.time())
     if pattern is not None:
-        with _naming_flag("--start-from-name"):
+        with naming_flag("--start-from-name"):
             return NamePattern(pattern)
     return None

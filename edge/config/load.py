@@ -13,6 +13,7 @@ from edge.config.class_lists import class_options_are_known, class_warnings
 from edge.config.drop_ins import drop_ins
 from edge.config.options import Config, DetectionConfig, ModelConfig, PathsConfig
 from edge.config.parsing import ParseContext, all_known
+from edge.config.plugin_sources import misplaced_plugins
 from edge.config.sections import SectionOf
 from edge.config.tree import ConfigError, Node, Place, Problem
 from edge.core.errors import UserError, suggest
@@ -57,6 +58,8 @@ def load(
         context.problems += alert_problems(config)
     if need_camera and all_known(config) and not config.cameras and not context.problems:
         context.problems.append(_no_camera_problem(file, merged.place))
+    if not context.problems:
+        context.problems += misplaced_plugins(config, default_paths(file), merged)
     if context.problems:
         raise ConfigError(context.problems)
     if need_camera:

@@ -5,6 +5,7 @@ import re
 from pathlib import Path
 from typing import Any, Dict, List, Match
 
+from edge.config.environment import use_variable
 from edge.config.tree import Node, Problem
 from edge.core.errors import UserError
 from edge.core.limits import SECRET_CHARACTERS
@@ -113,7 +114,7 @@ class ParseContext:
         if name is None:
             raise UserError("${ starts a variable; write ${NAME}, or $${ for the characters themselves")
         if name in os.environ:
-            return os.environ[name]
+            return use_variable(name)
         if self.portable:
             raise _OnlyOnTheBoard
         raise UserError(f"the environment variable {name} is not set; set it, or check with --portable")

@@ -15,6 +15,7 @@ from edge.core.limits import CONFIG_LEVELS, CONFIG_VALUES
 from edge.util.masking import mask
 
 _NULL_TAG = "tag:yaml.org,2002:null"
+_TEXT_TAG = "tag:yaml.org,2002:str"
 _MERGE_TAG = "tag:yaml.org,2002:merge"  # of the key <<
 _VALUE_TAG = "tag:yaml.org,2002:value"  # of a lone =
 _KNOWN_TAGS = {"!file", _MERGE_TAG, _VALUE_TAG, *yaml.SafeLoader.yaml_constructors}
@@ -38,6 +39,8 @@ class Node(NamedTuple):
     bare_in_braces: bool = False  # its key stands inside { } with no value, as when a comma cuts a value in two
     blank_at: Optional[Place] = None  # where the last layer that has this key gives it no value
     unused_anchor: bool = False  # &name stands before it, and no *name refers to that
+    is_text: bool = False  # it is in quotes, or YAML has no other type for it
+    is_blank: bool = False  # nothing follows its key, not even {}
 
 
 class Problem(NamedTuple):
@@ -100,6 +103,10 @@ class _Loader(yaml.SafeLoader):
         elif event.anchor:
             self.with_unused_anchor.add(node)
         return node
+
+
+# PyYAML takes 1e-3 for text, since it has no point.
+_Loader.add_implicit_resolver("tag:yaml.org,2002:float", re.compile(r"[-+]?[0-9.]+[eE][-+]?[0-9]+$"), "-+.0123456789")
 
 
 def parse(content: Union[str, bytes], place: Place, problems: List[Problem]) -> Node:
@@ -182,7 +189,13 @@ class _Converter:
         if isinstance(node, yaml.SequenceNode):
             return Node([self.convert(item, key, depth + 1) for item in node.value], place)
         text = None if node.tag == _NULL_TAG else node.value
-        return Node(text, place, from_file=node.tag == "!file", unused_anchor=node in self._with_unused_anchor)
+        return Node(
+            text,
+            place,
+            from_file=node.tag == "!file",
+            unused_anchor=node in self._with_unused_anchor,
+            is_text=node.tag == _TEXT_TAG,
+        )
 
     def _count_value(self, place: Place, depth: int = 0) -> None:
         """Raises ConfigError once the tree passes the limits, which a few aliases of aliases are enough for."""
@@ -206,7 +219,7 @@ class _Converter:
             if _is_blank(value_node):
                 # `section:` with nothing after it is an empty section, whereas `section: null` removes the section.
                 self._count_value(place)
-                value = Node({}, place, bare_in_braces=bool(node.flow_style))
+                value = Node({}, place, bare_in_braces=bool(node.flow_style), is_blank=True)
             else:
                 value = self.convert(value_node, key, depth + 1)
 
@@ -261,4 +274,4 @@ def from_python(value: Any, place: Place) -> Node:
     if isinstance(value, (list, tuple, set, frozenset, range)):
         return Node([from_python(item, place) for item in value], place)
     text = os.fsdecode(value) if isinstance(value, os.PathLike) else str(value)
-    return Node(text.replace("${", "$${"), place)
+    return Node(text.replace("${", "$${"), place, is_text=isinstance(value, str))

@@ -58,6 +58,9 @@ class WriterWatch:
             self._written.add(_WatchedFile(watches[target]))
         return [file for file, target in targets.items() if self._is_unfinished(target, watches)]
 
+    def close(self) -> None:
+        self._inotify.close()
+
     def _keep_only(self, watches: Set[int]) -> None:
         for watch in self._watches - watches:
             with suppress(OSError):  # the kernel has dropped the watch of a deleted file

@@ -1,8 +1,9 @@
 """Events and occupancy, which the scene gives to the outputs."""
 
-from typing import Any, Dict, Mapping, NamedTuple, Optional, Tuple
+from typing import TYPE_CHECKING, Any, Dict, Mapping, NamedTuple, Optional, Tuple
 
-from edge.core.picture import Picture
+if TYPE_CHECKING:  # the options name event types, and `edge health` must not load numpy for that
+    from edge.core.picture import Picture
 
 OBJECT_APPEARED = "object_appeared"
 OBJECT_LEFT = "object_left"
@@ -26,8 +27,8 @@ class EventPicture:
     There is no box if the object is not in the frame, as when it has left a zone by vanishing.
     """
 
-    def __init__(self, picture: Picture, box: Optional[Tuple[float, float, float, float]], score: float) -> None:
-        self.picture: Optional[Picture] = picture  # None once there is a JPEG
+    def __init__(self, picture: "Picture", box: Optional[Tuple[float, float, float, float]], score: float) -> None:
+        self.picture: Optional["Picture"] = picture  # None once there is a JPEG
         self.jpeg: Optional[bytes] = None
         self.box = box
         self.score = score

@@ -107,6 +107,11 @@ class AlertStatus(TypedDict):
     on: bool
 
 
+class SwitchesStatus(TypedDict):
+    problem: Optional[str]  # why the stored switches could not be read, or cannot be written
+    remedy: Optional[str]
+
+
 class ConfigurationStatus(TypedDict):
     problem: Optional[str]  # why the files on the disk are not in use
     needs_restart: List[str]  # the edited sections that only a restart applies
@@ -205,6 +210,7 @@ class _WrittenStatus(TypedDict):
     engine: EngineStatus
     thermal: ThermalStatus
     alerts: Dict[str, AlertStatus]
+    switches: SwitchesStatus
     outputs: Dict[str, OutputStatus]
     http: Optional[HttpStatus]
     configuration: ConfigurationStatus

@@ -147,6 +147,18 @@ def http_checks(status: Status) -> Iterator[Check]:
         yield Check("http", UNKNOWN, "starting")
 
 
+def switch_checks(status: Status) -> Iterator[Check]:
+    """Yields a check if there are alerts."""
+    if not status["alerts"]:
+        return
+    switches = status["switches"]
+    if switches["problem"]:
+        yield Check("switches", DEGRADED, switches["problem"], switches["remedy"])
+        return
+    off = [name for name, alert in status["alerts"].items() if not alert["on"]]
+    yield Check("switches", OK, f"switched off: {', '.join(off)}" if off else "every alert is on")
+
+
 def configuration_check(status: Status) -> Check:
     configuration = status["configuration"]
     if configuration["problem"]:

@@ -70,6 +70,7 @@ class Output(Worker):
     takes_frames = False
     takes_pictures = False  # whether the events that it takes need their pictures
     attaches_files = False
+    extra_seconds_to_stop = 0.0  # for which the end of the daemon waits, if it is still running
 
     @classmethod
     def instances(cls, name: str, config: Config) -> List[OutputInstance]:

@@ -212,7 +212,12 @@ class Dispatcher(RecordSink):
 
         while not self.settled and seconds_left(_SHARE_FOR_DELIVERIES) > 0:
             time.sleep(0.01)
-        ended = [output.join(seconds_left(_SHARE_FOR_OUTPUTS)) for output in self._outputs.stop_all()]
+        outputs = self._outputs.stop_all()
+        stopped_at = time.monotonic()
+        for output in outputs:
+            output.join(stopped_at + output.extra_seconds_to_stop - time.monotonic())
+        began += time.monotonic() - stopped_at  # that wait takes nothing from the others' time
+        ended = [output.join(seconds_left(_SHARE_FOR_OUTPUTS)) for output in outputs]
         self._store.stop()  # last, so that it saves what the others have delivered
         unwritten = self._frame_queue.lost + self._frame_queue.waiting
         if unwritten:

@@ -168,6 +168,7 @@ def _camera_rules(
         _require_one_of(figure_key, given.classes, classes, wider_lists)
         return Figure(given.points, classes.labels_of(f"{figure_key}.classes", given.classes), given.anchor)
 
+    _require_common_classes(key, camera, classes, reported)
     return defaults._replace(
         limits={label: limit for label, limit in limits.items() if label in reported},
         tracking=tracking,
@@ -191,6 +192,16 @@ def _require_one_of(key: str, names: Classes, classes: ModelClasses, wider_lists
         if labels.isdisjoint(wider_labels):
             message = f"{wider_key} has none of these; add them there"
             raise ConfigError([problem_with(names[0], f"{key}.classes", message)])
+
+
+def _require_common_classes(key: str, camera: CameraConfig, classes: ModelClasses, reported: FrozenSet[str]) -> None:
+    """Raises ConfigError for a route whose two lines count none of the same labels."""
+    for name, route in camera.routes.items():
+        first = camera.lines[getattr(route, "from")].classes
+        second = camera.lines[route.to].classes
+        if first and second and reported.isdisjoint(classes.labels_of(key, first) & classes.labels_of(key, second)):
+            message = "its two lines have no class in common, so it can never count; give both the same classes"
+            raise ConfigError([problem_with(second[0], f"{key}.routes.{name}", message)])
 
 
 def _class_limits(

@@ -123,7 +123,7 @@ class Daemon:
             self._detection,
             self.statistics,
             self._governor,
-            self._switches.is_on,
+            self._switches,
             self._output_status,
             self._http.status,
         )
@@ -168,7 +168,6 @@ class Daemon:
             self._detection.start()
             try:
                 self._reconciler.start()
-                self._command_socket.start()
                 if not self._dispatcher.has_destinations:
                     log.info(_NO_DESTINATIONS)
                 self._supervise()
@@ -219,6 +218,8 @@ class Daemon:
     def _reconcile(self) -> None:
         self._reconciler.step()
         self._http.configure(self._reconciler.config)
+        if self._reconciler.config.alerts:
+            self._command_socket.start()
 
     def _update_status(self) -> None:
         config = self._reconciler.config

@@ -88,6 +88,7 @@ class Monitor:
             machine_checks.disk_check([config.paths.state, config.paths.cache, config.board.root / "var/log"]),
             *daemon_checks.output_checks(status),
             *daemon_checks.http_checks(status),
+            *daemon_checks.switch_checks(status),
             daemon_checks.configuration_check(status),
             machine_checks.time_check(),
             self._restarts.check(),

@@ -55,33 +55,23 @@ def make_trial(config: Config, name: str) -> TrialAlert:
 
 
 def _trial_fields(config: Config, name: str) -> Dict[str, Any]:
-    options = vars(config.alerts[name])
-    place = {key: options[key] for key in ("zone", "line", "route") if options.get(key)}
-    if "line" in place:
-        place["direction"] = options.get("direction") or "in"
-    classes = options.get("classes") or ["person"]
+    alert = config.alerts[name]
+    places = {"zone": alert.zone, "line": alert.line, "route": alert.route}
+    place = {key: value for key, value in places.items() if value}
+    if alert.line:
+        place["direction"] = alert.direction or "in"
     return {
         "alert": name,
         "trial": True,
-        "camera": options["camera"] or _first_camera_with(config, place),
+        "camera": alert.camera or next(iter(config.cameras)),
         **place,
-        "count": options.get("at_least") or 1,
-        "label": str(classes[0]),
+        "count": alert.at_least or 1,
+        "label": str(alert.classes[0]) if alert.classes else "person",
         "track": 0,
         "box": [float(side) for side in _BOX],
         "score": 1.0,
         "frame": 0,
     }
-
-
-def _first_camera_with(config: Config, place: Dict[str, str]) -> str:
-    """Returns the first camera that has the alert's zone, line or route, or else the first of all."""
-    for name, camera in config.cameras.items():
-        if place.get("zone") in camera.zones or place.get("line") in camera.lines:
-            return name
-        if place.get("route") in camera.routes:
-            return name
-    return next(iter(config.cameras))
 
 
 def _trial_picture(name: str) -> bytes:

@@ -8,6 +8,8 @@ import ctypes
 import os
 import select
 import signal
+import socket
+import struct
 import subprocess
 import sys
 import threading
@@ -19,6 +21,7 @@ from typing import Any, Deque, List, Mapping, Optional, Sequence, Tuple
 
 KILL_AFTER_SECONDS = 2.0  # from SIGTERM to SIGKILL
 _EXIT_SECONDS = 1.0  # for a child to exit once it has closed its connection
+_MESSAGE_SECONDS = 10  # for the rest of a message whose start has come
 _CHUNK_BYTES = 4096  # what a child prints is read in chunks of this size at most
 _CHUNKS_KEPT = 200
 _CHUNKS_IN_A_PIPE = 16
@@ -67,6 +70,9 @@ class ChildProcess:
 
     def __init__(self, module: str, request: Any, descriptors: Sequence[int] = ()) -> None:
         self._connection, child_end = Pipe()
+        # A child that freezes in the middle of a large message must not hold up the thread that would end it.
+        with socket.fromfd(self._connection.fileno(), socket.AF_UNIX, socket.SOCK_STREAM) as own_end:
+            own_end.setsockopt(socket.SOL_SOCKET, socket.SO_RCVTIMEO, struct.pack("ll", _MESSAGE_SECONDS, 0))
         # With a stale or forwarded display, NVIDIA's video elements can fail.
         environment = {name: value for name, value in os.environ.items() if name != "DISPLAY"}
         with child_end:

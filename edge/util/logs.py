@@ -47,7 +47,7 @@ class RepeatingFault:
 class RateLimit(logging.Filter):
     """Protects an SD card from any flood: it passes a burst of entries, then one every ten seconds, with a count.
 
-    Debug entries always pass, and are not counted.
+    Debug entries always pass, and are not counted. So does what a plug-in prints, which has a limit of its own.
     """
 
     def __init__(self) -> None:
@@ -58,7 +58,7 @@ class RateLimit(logging.Filter):
 
     def filter(self, record: logging.LogRecord) -> bool:
         self._refill()
-        if record.levelno > logging.DEBUG:
+        if record.levelno > logging.DEBUG and not hasattr(record, "PLUGIN"):
             if self._allowance < 1:
                 self._suppressed += 1
                 return False

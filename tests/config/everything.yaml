@@ -22,6 +22,9 @@ cameras:
       driveway: {points: [[0.1, 0.5], [0.9, 0.5], [0.9, 1], [0.1, 1]], classes: [car, person]}
     lines:
       door: {points: [[0.5, 0.2], [0.5, 0.95]], classes: [person], anchor: feet}
+      gate: {points: [[0.7, 0.2], [0.7, 0.95]]}
+    routes:
+      leaving: {from: door, to: gate, distance: 80ft}
 model:
   source: yolox-nano
   sha256: null
@@ -35,6 +38,8 @@ model:
   input_size: 640x384
   calibration: null
 detection: {min_score: 0.3, nms_iou: 0.45, classes: null, merge: {pet: [cat, dog]}, top_k: 1000, max_detections: 100}
+alerts:
+  visitor: {camera: front, zone: driveway, min_score: 0.6, stays: 20s, hours: ["22:00-06:00"], days: [mon, tue], cooldown: 1m}
 board:
   clocks: max
   power_mode: 5W
@@ -45,7 +50,8 @@ board:
 outputs:
   jsonl: {path: detections.jsonl, frames: true, max_size: 50MB, keep: 2}
   mqtt: {url: "mqtt://broker:1883", topic: edge, home_assistant: true}
-  webhook: {url: "https://example.org"}
+  webhook: {url: "https://example.org", events: [alert]}
+  clips: {before: 5s, after: 10s, max_size: 1GB}
   snapshots: {max_size: 200MB}
 http: {listen: "127.0.0.1:8480", token: null}
 health: {ignore: []}

@@ -8,7 +8,7 @@ import pytest
 
 from edge.config.load import load, override
 from edge.core.errors import UserError
-from edge.tools.replay import replay_video
+from edge.tools.replay.run import replay_video
 from tests import tiny_models
 from tests.helpers import write_video
 from tests.scene.simulation import DOOR, YARD

@@ -7,7 +7,7 @@ import pytest
 
 from edge.core.errors import UserError
 from edge.store.intervals import local_time
-from edge.tools.name_dates import NamePattern
+from edge.tools.replay.name_dates import NamePattern
 from tests.store.conftest import zone  # noqa: F401
 
 

@@ -13,7 +13,7 @@ from edge.core.frame import Frame, FrameResult
 from edge.core.picture import Picture
 from edge.outputs.drawing import draw
 from edge.outputs.records import FrameRecordEncoder
-from edge.tools.replay import replay_video
+from edge.tools.replay.run import replay_video
 from tests.capture.test_recordings import H264, has_only_opencv, record
 from tests.helpers import edge, write_picture, write_video
 from tests.scene.simulation import LABELS, detections

@@ -9,7 +9,7 @@ import cv2
 import pytest
 
 from edge.config.load import load, override
-from edge.tools.replay import replay_video
+from edge.tools.replay.run import replay_video
 from tests.far_square import GATE, SIDE, square_model_options, write_square_video
 
 

@@ -26,12 +26,13 @@ from edge.core.events import ALERT, LINE_CROSSED, Event
 from edge.core.frame import Frame
 from edge.scene.scene import Scene
 from edge.store.intervals import parse_moment
-from edge.tools import hidden_classes, recording_player
-from edge.tools.name_dates import NamePattern
-from edge.tools.replay import replay_video
-from edge.tools.replay_counts import CountOptions, ReplayCounts
-from edge.tools.replay_files import find_videos
-from edge.tools.replay_timeline import ReplayTimeline
+from edge.tools.replay import hidden_classes
+from edge.tools.replay import player as recording_player
+from edge.tools.replay.counts import CountOptions, ReplayCounts
+from edge.tools.replay.files import find_videos
+from edge.tools.replay.name_dates import NamePattern
+from edge.tools.replay.run import replay_video
+from edge.tools.replay.timeline import ReplayTimeline
 from tests.helpers import ROOT, edge, write_picture, write_video
 from tests.store.conftest import zone  # noqa: F401
 from tests.store.test_route_counts import CAMERAS, HEADER, START, trip

@@ -122,6 +122,7 @@ class CheckName(Scalar):
         "memory",
         "disk",
         "http",
+        "switches",
         "configuration",
         "time",
         "restarts",

@@ -173,7 +173,7 @@ class CameraConfig(Section):
     )
     motion: bool = option(Flag(), False, "While nothing moves, run the model only now and then.")
     tracking: Optional[bool] = option(
-        Flag(), None, "Follow objects, and report events. Default: on if there is a zone, a line or any output."
+        Flag(), None, "Follow objects, and report events. Default: on with a zone, line, alert, plug-in or output."
     )
     classes: Classes = option(
         CLASSES, None, "The classes that this camera reports, out of those in detection.classes. Default: all of those."

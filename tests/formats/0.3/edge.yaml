@@ -31,6 +31,9 @@ cameras:
       yard: {points: [[0.1, 0.5], [0.9, 0.5], [0.9, 1.0]], classes: [cat], anchor: center}
     lines:
       door: {points: [[0.5, 0.2], [0.5, 0.95]], classes: [dog], anchor: center}
+      gate: {points: [[0.7, 0.2], [0.7, 0.95]], classes: [dog], anchor: center}
+    routes:
+      leaving: {from: door, to: gate, distance: 12m}
 model:
   source: https://models.example/pets.onnx
   sha256: abababababababababababababababababababababababababababababababab
@@ -45,6 +48,10 @@ model:
   batch: 3
   contexts: 2
 detection: {min_score: 0.4, nms_iou: 0.5, classes: [cat, dog], merge: {hound: [dog]}, top_k: 500, max_detections: 50}
+alerts:
+  prowler: {camera: front, zone: yard, classes: [cat], min_score: 0.6, stays: 20s, at_least: 2, hours: ["22:00-06:00"], days: [mon, tue], cooldown: 5m}
+  back: {line: door, direction: in}
+  away: {route: leaving}
 board:
   clocks: keep
   power_mode: 5W
@@ -53,10 +60,14 @@ board:
   root: /host
   thermal: {slow_at: 75.0, pause_at: 90.0}
 outputs:
-  jsonl: {path: seen.jsonl, frames: true, max_size: 10MB, keep: 2}
-  mqtt: {url: "mqtts://broker.example:8883", username: unit, password: secret, ca_file: /srv/ca.pem, topic: farm, home_assistant: true}
-  webhook: {url: "https://hooks.example/edge", secret: secret, ca_file: /srv/ca.pem}
-  snapshots: {path: pictures, max_size: 100MB}
+  jsonl: {path: seen.jsonl, frames: true, max_size: 10MB, keep: 2, events: [line_crossed]}
+  mqtt: {url: "mqtts://broker.example:8883", username: unit, password: secret, ca_file: /srv/ca.pem, topic: farm, home_assistant: true, commands: true, events: [alert]}
+  webhook: {url: "https://hooks.example/edge", secret: secret, ca_file: /srv/ca.pem, events: [alert], headers: {X-Api-Key: secret}}
+  notify: {url: ["ntfys://ntfy.example/farm"], link: "https://gate.example", events: [alert, health_changed]}
+  snapshots: {path: pictures, max_size: 100MB, events: [zone_entered]}
+  clips: {before: 25s, after: 15s, max_size: 2GB, events: [alert, line_crossed]}
   store: {max_size: 20MB}
+plugins:
+  gate: {source: /srv/gate.py, options: {pin: 18}, max_age: 5s, timeout: 20s, max_memory: 200MB}
 http: {listen: "0.0.0.0:8481", token: secret}
 health: {ignore: [time]}

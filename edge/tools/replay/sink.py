@@ -9,7 +9,8 @@ from edge.core.events import Event
 from edge.core.frame import FrameResult
 from edge.outputs.records import FrameRecordEncoder, event_record
 from edge.outputs.sink import RecordSink
-from edge.tools.replay_files import ReplayFile
+from edge.tools.replay.files import ReplayFile
+from edge.tools.replay.plugins import ReplayPlugins
 from edge.util.files import sha256_of
 from edge.util.progress import print_above_bars
 
@@ -41,6 +42,7 @@ class ReplaySink(RecordSink):
         with_frames: bool,
         file_name: Callable[[], str],
         listeners: Sequence[Callable[[Event], None]],
+        plugins: Optional[ReplayPlugins],
     ) -> None:
         self._stdout = stdout
         self._run = run
@@ -49,6 +51,7 @@ class ReplaySink(RecordSink):
         self._encoder = FrameRecordEncoder(run) if with_frames else None
         self._file_name = file_name
         self._listeners = listeners
+        self._plugins = plugins
         self._event_numbers = itertools.count(1)
 
     @property
@@ -59,10 +62,14 @@ class ReplaySink(RecordSink):
         if self._encoder:
             file_name = os.fsencode(self._file_name()).decode("utf-8", "replace")
             self._print(self._encoder.encode(result, file_name))
+        if self._plugins:
+            self.publish(self._plugins.on_frame(result))
 
     def publish(self, events: Sequence[Event]) -> None:
         for event in events:
-            self._hand_on(event)
+            record = self._hand_on(event)
+            if self._plugins:
+                self.publish(self._plugins.on_event(record))  # they make no events of their own events
 
     def _hand_on(self, event: Event) -> str:
         """Gives an event to the listeners, and prints and returns its record."""

@@ -16,9 +16,9 @@ from edge.core.frame import FrameResult
 from edge.inference.backend import Backend
 from edge.outputs.sink import RecordSink
 from edge.scene.rules import SceneRules, make_plan
-from edge.tools.recording_player import RecordingPlayer
-from edge.tools.replay_files import ReplayFile
-from edge.tools.replay_timeline import ReplayTimeline
+from edge.tools.replay.files import ReplayFile
+from edge.tools.replay.player import RecordingPlayer
+from edge.tools.replay.timeline import ReplayTimeline
 from edge.util.progress import progress_bar
 
 log = logging.getLogger(__name__)

@@ -5,7 +5,7 @@ from typing import Sequence
 
 import cv2
 
-from edge.tools.replay_files import ReplayFile
+from edge.tools.replay.files import ReplayFile
 from edge.util.progress import ShowProgress
 
 

@@ -23,6 +23,7 @@ class RecordingPlayer:
 
     def __init__(self, backend: Backend, plan: DetectionPlan, max_fps: Optional[float], sink: RecordSink) -> None:
         self.frames = 0
+        self.turns = 0  # frames that `max_fps` let through, whether or not the motion gate then skipped them
         self.detected = 0
         self._close_ups = 0
         self._input_size = backend.layout.input.width, backend.layout.input.height
@@ -34,6 +35,11 @@ class RecordingPlayer:
         self._scenes.change(plan)
 
     @property
+    def scenes(self) -> CameraScenes:
+        """Has a camera's scene from its first frame on. It is only to be read."""
+        return self._scenes
+
+    @property
     def looks_per_frame(self) -> float:
         """The mean over the frames that were detected."""
         return 1 + self._close_ups / max(1, self.detected)
@@ -41,7 +47,10 @@ class RecordingPlayer:
     def play(self, frame: Frame) -> Optional[FrameResult]:
         """Returns the frame's finished result, or None if `max_fps` or the motion gate passes it over."""
         self.frames += 1
-        if not (self._takes_turn(frame) and self._scenes.needs_detection(frame)):
+        if not self._takes_turn(frame):
+            return None
+        self.turns += 1
+        if not self._scenes.needs_detection(frame):
             return None
         looks = self._scenes.plan_looks(self._input_size, frame, self._close_ups_allowed)
         if self._rate_cap:

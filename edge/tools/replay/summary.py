@@ -7,8 +7,8 @@ from typing import Counter, List, Mapping, Sequence
 from edge.core.events import ALERT, LINE_CROSSED, Event
 from edge.scene.rules import SceneRules
 from edge.scene.totals import EventTotals, describe_uncounted
-from edge.tools.recording_player import RecordingPlayer
-from edge.tools.replay_files import ReplayFile
+from edge.tools.replay.files import ReplayFile
+from edge.tools.replay.player import RecordingPlayer
 
 log = logging.getLogger(__name__)
 

@@ -14,7 +14,7 @@ from edge.config.options import CameraConfig
 from edge.core.errors import UserError
 from edge.scene.geometry import FrameSize
 from edge.store.intervals import local_time
-from edge.tools.name_dates import NamePattern
+from edge.tools.replay.name_dates import NamePattern
 from edge.util.progress import progress_bar
 
 log = logging.getLogger(__name__)

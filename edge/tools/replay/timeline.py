@@ -10,8 +10,8 @@ from edge.capture.recordings import Video
 from edge.config.options import CameraConfig
 from edge.core.errors import UserError
 from edge.core.frame import Frame
-from edge.tools.name_dates import NamePattern
-from edge.tools.replay_files import ReplayFile
+from edge.tools.replay.files import ReplayFile
+from edge.tools.replay.name_dates import NamePattern
 
 log = logging.getLogger(__name__)
 

@@ -15,15 +15,16 @@ from edge.outputs.video_writer import AnnotatedVideo
 from edge.scene.frame_rate import MIN_COUNTING_FPS
 from edge.scene.rules import check_plan, make_plan
 from edge.scene.totals import EventTotals
-from edge.tools.hidden_classes import hint_at_hidden_classes
-from edge.tools.name_dates import NamePattern
-from edge.tools.recording_player import RecordingPlayer
-from edge.tools.replay_counts import CountOptions, ReplayCounts
-from edge.tools.replay_files import ReplayFile, find_videos, name_some
-from edge.tools.replay_progress import ReplayProgress
-from edge.tools.replay_sink import ReplaySink, run_id
-from edge.tools.replay_summary import ReplaySummary
-from edge.tools.replay_timeline import Dating, ReplayTimeline
+from edge.tools.replay.counts import CountOptions, ReplayCounts
+from edge.tools.replay.files import ReplayFile, find_videos, name_some
+from edge.tools.replay.hidden_classes import hint_at_hidden_classes
+from edge.tools.replay.name_dates import NamePattern
+from edge.tools.replay.player import RecordingPlayer
+from edge.tools.replay.plugins import ReplayPlugins
+from edge.tools.replay.progress import ReplayProgress
+from edge.tools.replay.sink import ReplaySink, run_id
+from edge.tools.replay.summary import ReplaySummary
+from edge.tools.replay.timeline import Dating, ReplayTimeline
 from edge.util.logs import RepeatingFault
 from edge.util.progress import progress_bar, shows_bars
 
@@ -44,6 +45,7 @@ def replay_video(
     annotate: Optional[Path],
     dating: Dating = None,
     count_options: Optional[CountOptions] = None,
+    with_plugins: bool = False,
 ) -> None:
     """Writes the records of the events in videos, or with `count_options` their counts, and logs their totals.
 
@@ -65,6 +67,7 @@ def replay_video(
 
     with ExitStack() as resources:
         annotated_video = resources.enter_context(closing(_open_annotated(annotate, files))) if annotate else None
+        plugins = resources.enter_context(closing(ReplayPlugins(config))) if with_plugins else None
         pictures = sorted({seen_size(camera, file.frame_size) for file in readable})
         backend, labels = open_backend(config, pictures=pictures, check_layout=partial(check_plan, config))
         resources.callback(backend.close)
@@ -85,6 +88,7 @@ def replay_video(
             with_frames=with_frames,
             file_name=lambda: str(timeline.file.path) if len(files) > 1 else "",
             listeners=listeners,
+            plugins=plugins,
         )
         player = RecordingPlayer(backend, plan, camera.max_fps, sink)
 
