@@ -10,8 +10,9 @@ from typing import Any, Dict, List, NamedTuple, Sequence
 
 import cv2
 
+from edge.capture.readers import has_reader
 from edge.capture.recordings import frames_of
-from edge.config.camera_source import RECORDING, Source
+from edge.config.camera_source import PIPELINE, RECORDING, Source
 from edge.config.options import CameraConfig, Config
 from edge.config.options.outputs import JsonlConfig, OutputsConfig
 from edge.core.errors import EdgeError
@@ -35,12 +36,15 @@ class _DaemonCounters(NamedTuple):
 
 
 def measure_daemon(config: Config, picture: Picture, source_fps: float, seconds: float) -> Dict[str, Any]:
-    """Runs the daemon on a looped clip of one picture, and returns its row of the report."""
+    """Runs the daemon on an endless video of one picture, and returns its row of the report."""
     with tempfile.TemporaryDirectory() as folder:
         clip = Path(folder, "clip.y4m")
         write_y4m(clip, [picture] * _CLIP_FRAMES)
         pixel_format = next(frames_of(clip)).format  # NV12, unless OpenCV is the only reader
-        version = ConfigVersion(_bench_config(config, clip, source_fps), ())
+        camera = CameraConfig(
+            source=_endless_source(clip, source_fps), loop=True, fps=source_fps, tracking=False, frozen_after=None
+        )
+        version = ConfigVersion(_bench_config(config, camera, clip.parent), ())
         daemon = Daemon(ConfigFiles(None, [], True), version, io.BytesIO())
         readings = _DaemonSampler(daemon, seconds).run()
     if len(readings) < 2:
@@ -73,10 +77,21 @@ def write_y4m(path: Path, pictures: Sequence[Picture]) -> None:
             file.write(b"FRAME\n" + cv2.cvtColor(picture.bgr(), cv2.COLOR_BGR2YUV_I420).tobytes())
 
 
-def _bench_config(config: Config, clip: Path, source_fps: float) -> Config:
-    """Returns the configuration with the clip as its only camera, and all that the daemon writes beside the clip."""
-    folder = clip.parent
-    camera = CameraConfig(source=Source(RECORDING, str(clip)), loop=True, fps=source_fps, tracking=False)
+def _endless_source(clip: Path, fps: float) -> Source:
+    """Returns a source that repeats the clip's picture.
+
+    A looping file is opened anew for each lap, and the engine stands idle meanwhile. GStreamer can do without that.
+    """
+    if not has_reader("gstreamer"):
+        return Source(RECORDING, str(clip))
+    location = str(clip).replace("\\", "\\\\").replace('"', '\\"')
+    to_nv12 = "y4mdec ! videoconvert ! video/x-raw,format=NV12"
+    repeat = f"imagefreeze ! video/x-raw,framerate={round(1000 * fps)}/1000"
+    return Source(PIPELINE, f'filesrc location="{location}" ! {to_nv12} ! {repeat} ! appsink')
+
+
+def _bench_config(config: Config, camera: CameraConfig, folder: Path) -> Config:
+    """Returns the configuration with only this camera, and with all that the daemon writes in the folder."""
     return config.replace(
         cameras={_CAMERA: camera},
         outputs=OutputsConfig(jsonl=JsonlConfig(path=f"{folder}/records.jsonl", frames=True)),
