@@ -35,6 +35,9 @@ detection:
   # classes: [person, car]
   # merge: {car: [truck, bus]}        # report these classes as one, under the label before the colon
 
+# alerts:                     # what to be told of, once
+#   visitor: {zone: driveway, classes: [person], stays: 5s, hours: ["22:00-06:00"]}
+
 # The web page is at http://127.0.0.1:8480. To reach it from a phone, listen on the network and set a token:
 # http: {listen: "0.0.0.0:8480", token: !file token}
 
@@ -53,3 +56,7 @@ outputs:                      # an output is off until you set one of its option
   #   secret: !file webhook.secret      # the key that signs each request
   # snapshots:
   #   max_size: 200MB                   # saves a picture of each event, and deletes the oldest at this size
+  # notify:
+  #   url: !file phone.url              # a message with a picture for each alert: ntfy, Telegram, mail, ...
+  # clips:
+  #   before: 10s                       # saves a video around each alert

@@ -72,7 +72,7 @@ def test_every_source_file_that_the_architecture_names_exists():
 
 
 def test_every_example_configuration_is_valid(tmp_path):
-    """The guides are left to test_guides.py, since one of their examples is for Home Assistant."""
+    """The guides are left to tests/guides, which runs them."""
     examples = []
     for page in [README, *ROOT.glob("docs/*.md")]:
         for example in re.findall(r"(?ms)^```yaml\n(.*?)^```", text_of(page)):

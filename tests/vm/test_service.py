@@ -50,6 +50,20 @@ outputs:
   snapshots: {max_size: 1MB}
   webhook: {url: "http://127.0.0.1:8099/hook"}
 """
+ACTING = """\
+  notify: {url: "json://127.0.0.1:8099/phone"}
+alerts:
+  colour: {stays: 1s}
+plugins:
+  echo: {source: echo.py, max_age: null, timeout: 60s}
+"""
+ECHO_PLUGIN = """
+import os
+
+def on_event(event):
+    if event["type"] == "alert":
+        return {"user": os.getuid(), "camera": os.environ.get("CAMERA")}
+"""
 OUR_UNITS = sorted(path.name for path in SHARE.glob("systemd/*"))
 
 
@@ -71,13 +85,13 @@ def board():
 
 @pytest.fixture(scope="module", autouse=True)
 def posted():
-    """The events that the webhook has delivered."""
+    """The events that the webhook has delivered, and the messages."""
     events = []
 
     class Handler(BaseHTTPRequestHandler):
         def do_POST(self):
             events.append(json.loads(self.rfile.read(int(self.headers["Content-Length"]))))
-            self.send_response_only(204)
+            self.send_response_only(200)
             self.end_headers()
 
     threading.Thread(target=HTTPServer(("127.0.0.1", 8099), Handler).serve_forever, daemon=True).start()
@@ -176,6 +190,24 @@ def test_events_and_pictures_leave_the_sandbox(posted):
     assert {path.owner() for path in Path("/var/lib/edge").glob("events.*")} == {"edge"}
     assert report("status", expect=(0,))["outputs"]["store"]["problem"] is None
     run("cat", "/var/lib/edge/events.db", user="nobody", expect=(1,))
+
+
+def test_an_alert_gives_a_message_and_reaches_a_plugin_from_inside_the_sandbox(posted):
+    plugin = CONFIG.with_name("echo.py")
+    plugin.write_text(ECHO_PLUGIN)
+    CONFIG.write_text(SETTINGS + ACTING)
+    until(lambda: any(event.get("title") == "Alert: colour" for event in posted))
+    until(lambda: any(event.get("plugin") == "echo" for event in posted))
+    (echo, *_) = (event["data"] for event in posted if event.get("plugin") == "echo")
+    assert echo == {"user": pwd.getpwnam("edge").pw_uid, "camera": None}
+
+
+def test_only_who_may_read_the_configuration_switches_an_alert():
+    run("/usr/local/bin/edge", "alerts", "off", user="nobody", expect=(1, 2))
+    assert report("status", expect=(0,))["alerts"] == {"colour": {"on": True}}
+    assert run("/usr/local/bin/edge", "alerts", "off") == "colour is off"
+    assert Path("/var/lib/edge/switches.json").owner() == "edge"
+    CONFIG.write_text(SETTINGS)
 
 
 def test_the_page_and_a_picture_are_served_from_the_sandbox():
