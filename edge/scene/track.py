@@ -1,5 +1,6 @@
 """One object, followed from frame to frame: whether it is real, what it is, and whether it is still there."""
 
+import math
 from typing import AbstractSet, Dict, Optional
 
 from edge.core.region import Region
@@ -32,6 +33,27 @@ _TRUSTED_FOR = 0.5  # seconds after a strong hit. Weak boxes alone may then have
 _RELABEL_LEAD = 1.5  # that another label needs to replace it
 _SECOND_LABEL_SHARE = 0.6  # that another label needs to fit the track as well
 
+_SHRINKING_STEP = 0.9  # of its area at the last step, under which a box has shrunk by another step
+_SHRINKING_STEPS = 2  # since a single short box may be the model's mistake
+
+
+class _Shrinkage:
+    """Follows a parked object's box while one of its sides is cut short."""
+
+    def __init__(self) -> None:
+        self._steps = 0
+        self._area = math.inf
+        self._stepped_at = -math.inf
+
+    def add(self, box: Box, now: float) -> None:
+        if area(box) < _SHRINKING_STEP * self._area:
+            self._steps += 1
+            self._area = area(box)
+            self._stepped_at = now
+
+    def goes_on_at(self, now: float) -> bool:
+        return self._steps >= _SHRINKING_STEPS and now - self._stepped_at < _PARKED_AFTER
+
 
 class Track:
     """Starts tentative, is confirmed by further strong hits, and ends when `is_lost` says so.
@@ -63,6 +85,7 @@ class Track:
         self._rest_box = detection.box  # the object counts as resting while it stays near this
         self._resting_since = now
         self._was_ever_parked = False
+        self._shrinkage: Optional[_Shrinkage] = None  # while it seems partly hidden
         self._trajectory = Trajectory(detection.box)
         self._votes: Dict[str, float] = {}
         self._vote(detection)
@@ -91,7 +114,11 @@ class Track:
 
     def exit_passage(self, region: Region) -> Optional[EdgePassage]:
         """Returns the way from the latest detection to the picture's edge, if the object was going that way."""
-        if self.parked or not self.confirmed or not self._trajectory.ends_near_edge(region):
+        if not self.confirmed or not self._trajectory.ends_near_edge(region):
+            return None
+        # A box that the edge cuts shorter and shorter looks like one that is being hidden, so it stays parked. Such a
+        # track waits for its object to show again, and only its end tells that the object has driven off.
+        if self.parked and not (self._shrinkage and self._shrinkage.goes_on_at(self.visible_at)):
             return None
         end = self._trajectory.last_end
         return passage_to_edge(end, region) if end else None
@@ -138,6 +165,11 @@ class Track:
         is_partly_hidden = self.parked and self._is_partly_hidden(detection)
         self.box = self.filter.correct(self._rest_box if is_partly_hidden else detection.box, now - self.visible_at)
         self._update_rest(now)
+        if is_partly_hidden:
+            self._shrinkage = self._shrinkage or _Shrinkage()
+            self._shrinkage.add(detection.box, now)
+        else:
+            self._shrinkage = None
         self._trajectory.extend(detection, self.misses + 1)
         self.detection = detection
         self.misses = 0

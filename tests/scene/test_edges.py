@@ -64,6 +64,49 @@ def test_being_near_the_edge_is_no_crossing(places):
     assert walk(places, lines=vertical_line(0.97)).crossings == []
 
 
+def parked_at(x, **camera):
+    simulation = SimulatedScene(**camera)
+    simulation.hold(1)
+    simulation.move(car, 100, x, 100)
+    simulation.hold(3, car(x))
+    return simulation
+
+
+@pytest.mark.parametrize("speed", [10, 80])
+@pytest.mark.parametrize("place", [560, 595, 610])
+def test_a_car_that_parks_at_the_edge_and_then_drives_out_counts(place, speed):
+    lines = {**vertical_line(0.97), "gate": {"points": [[0.5, 1], [0.5, 0]]}}
+    simulation = parked_at(place, lines=lines, routes={"out": {"from": "gate", "to": "door"}})
+    assert simulation.crossings == ["in"]
+    simulation.move(car, place, 650, speed)
+    simulation.hold(12)
+    assert simulation.crossings == ["in", "in"]
+    true_seconds = (place - 320) / 100 + 3 + (0.97 * SIZE[0] - place) / speed
+    ((_, seconds),) = simulation.event_summary("seconds", of="route")
+    assert seconds == pytest.approx(true_seconds, rel=0.1)
+
+
+def rear_of_car(width):
+    """Returns what is still seen of a car that is parked against the right edge."""
+    return car(SIZE[0] - width / 2, width=width)
+
+
+@pytest.mark.parametrize(
+    "widths",
+    [
+        [*range(90, 30, -5), *[0] * 15, *[90] * 30],  # something passes in front of it
+        [*range(90, 45, -5), *[45] * 30],  # something parks in front of it
+        [50],  # the model's last box is a bad one
+    ],
+)
+def test_a_car_that_is_hidden_where_it_parks_at_the_edge_has_not_driven_out(widths):
+    simulation = parked_at(595, lines=vertical_line(0.97))
+    for width in widths:
+        simulation.show(rear_of_car(width))
+    simulation.hold(12)
+    assert simulation.crossings == [] and simulation.event_summary() == ["object_appeared", "object_left"]
+
+
 def test_a_way_out_beyond_the_end_of_a_line_is_no_crossing():
     assert walk(WAYS_OUT["right"][1], lines={"door": {"points": [[0.97, 0.6], [0.97, 0]]}}).crossings == []
 

@@ -322,3 +322,15 @@ def test_an_object_that_is_counted_after_it_has_vanished_is_in_the_picture(place
     camera.hold(2)
     (alert,) = camera.alerts
     assert shows_object(alert.picture)
+
+
+@pytest.mark.parametrize("away, alerts", [(5, 1), (15, 2)])
+def test_a_car_that_drives_out_from_the_edge_and_returns_has_come_again_unless_it_was_only_hidden(away, alerts):
+    camera = watching(zone="yard")
+    camera.move(car, 400, 595, 100)
+    camera.hold(10, car(595))
+    camera.move(car, 595, 650, 50)
+    camera.hold(away)
+    camera.move(car, 650, 595, 50)
+    camera.hold(3, car(595))
+    assert len(camera.alerts) == alerts
