@@ -35,7 +35,7 @@ def prepare_config(model: Optional[str] = None, source: Optional[str] = None) ->
     result_stream()  # its first call reserves standard output
     overrides: List[Node] = []
     if source is not None:
-        overrides.append(override("--source", {"cameras": None, "alerts": None}))  # those of the file
+        overrides.append(override("--source", {"cameras": None}))  # those of the file
         overrides.append(override("--source", {"cameras": {"camera": {"source": source}}}))
     if model is not None:
         # A hash in the file is that of another model.

@@ -1,9 +1,9 @@
 """Checks each alert against the rest of the configuration. The checks that need a model are in scene/alert_rules.py."""
 
-from typing import Any, Iterator, Mapping
+from typing import Iterator, List, Mapping, Tuple
 
 from edge.config.options import CameraConfig, Config
-from edge.config.options.alerts import LINE, ROUTE, ZONE, AlertConfig, AlertPlace
+from edge.config.options.alerts import LINE, ROUTE, ZONE, AlertConfig, AlertPlace, places_of
 from edge.config.parsing import all_known
 from edge.config.tree import Problem, problem_with
 from edge.core.errors import suggest
@@ -15,28 +15,56 @@ def alert_problems(config: Config) -> Iterator[Problem]:
     if not (all_known(config.alerts, config.cameras) and config.cameras):
         return
     for name, alert in config.alerts.items():
-        if not (all_known(alert) and all_known(alert.camera)):
+        if not all_known(alert):
             continue
-        if alert.camera is not None and alert.camera not in config.cameras:
-            message = f"there is no camera {mask(alert.camera)!r}; {suggest(alert.camera, config.cameras)}"
-            yield problem_with(alert.camera, f"alerts.{name}.camera", message)
-            continue
-        cameras = {key: camera for key, camera in config.cameras.items() if alert.watches(key) and all_known(camera)}
-        yield from camera_problems(name, alert, cameras)
+        yield from _why_it_fits_no_camera(name, alert, config.cameras)
         if all_known(config.detection):
             yield from _unreachable_count(name, alert, config.detection.max_detections)
 
 
-def camera_problems(name: str, alert: AlertConfig, cameras: Mapping[str, CameraConfig]) -> Iterator[Problem]:
-    """Yields the faults of an alert on the cameras that it watches."""
-    for camera_name, camera in cameras.items():
-        if camera.tracking is False:
-            remedy = "remove that" if alert.camera else "remove that, or give the alert another `camera`"
-            message = f"an alert needs tracking, and cameras.{camera_name}.tracking is false; {remedy}"
-            yield problem_with(name, f"alerts.{name}", message)
+def without_unfitting_alerts(config: Config) -> Tuple[Config, List[Problem]]:
+    """Leaves out the alerts that do not fit the camera of --source. Also returns a warning of each."""
+    if not all_known(config.alerts, config.cameras):
+        return config, []
+    kept = {}
+    warnings = []
+    for name, alert in config.alerts.items():
+        if all_known(alert) and any(_why_it_fits_no_camera(name, alert, config.cameras)):
+            message = (
+                "it is left out, as it does not fit the camera of --source; to try it on another source, use "
+                f"--set cameras.{alert.camera or 'NAME'}.source=S instead"
+            )
+            warnings.append(problem_with(name, f"alerts.{name}", message))
+        else:
+            kept[name] = alert
+    return config.replace(alerts=kept), warnings
+
+
+def _why_it_fits_no_camera(name: str, alert: AlertConfig, cameras: Mapping[str, CameraConfig]) -> Iterator[Problem]:
+    """Yields nothing if the alert watches a camera, or if that depends on a value that could not be read."""
+    if not all_known(alert.camera):
+        return
+    if alert.camera is not None:
+        if alert.camera not in cameras:
+            message = f"there is no camera {mask(alert.camera)!r}; {suggest(alert.camera, cameras)}"
+            yield problem_with(alert.camera, f"alerts.{name}.camera", message)
+            return
+        cameras = {alert.camera: cameras[alert.camera]}
+    if not all_known(*cameras.values()):
+        return
+
     place = alert.place
-    if place and all_known(place.name):
-        yield from _missing_place(f"alerts.{name}.{place.kind}", place, cameras)
+    if place:
+        if not all(all_known(place.name, each.zones, each.lines, each.routes) for each in cameras.values()):
+            return
+        having = {key: camera for key, camera in cameras.items() if place.name in places_of(camera, place.kind)}
+        if not having:
+            yield problem_with(place.name, f"alerts.{name}.{place.kind}", _missing_place(place, cameras))
+            return
+        cameras = having
+    if all(camera.tracking is False for camera in cameras.values()):
+        message = f"an alert needs tracking, and cameras.{next(iter(cameras))}.tracking is false; remove that"
+        yield problem_with(name, f"alerts.{name}", message)
 
 
 def alert_warnings(config: Config) -> Iterator[Problem]:
@@ -54,31 +82,16 @@ def alert_warnings(config: Config) -> Iterator[Problem]:
             yield problem_with(name, f"alerts.{name}.min_score", message)
 
 
-def _places_of(camera: CameraConfig, kind: str) -> Mapping[str, Any]:
-    places: Mapping[str, Mapping[str, Any]] = {ZONE: camera.zones, LINE: camera.lines, ROUTE: camera.routes}
-    return places[kind]
-
-
-def _missing_place(key: str, place: AlertPlace, cameras: Mapping[str, CameraConfig]) -> Iterator[Problem]:
-    if not all(all_known(camera.zones, camera.lines, camera.routes) for camera in cameras.values()):
-        return
-    having = [name for name, camera in cameras.items() if place.name in _places_of(camera, place.kind)]
-    lacking = [name for name in cameras if name not in having]
-    if not lacking:
-        return
-    if having:
-        remedy = f"an alert without `camera` watches every camera, so add `camera: {having[0]}`"
-    else:
-        remedy = _suggest_place(place, cameras)
-    owner = f"camera {lacking[0]} has no" if having or len(cameras) == 1 else "no camera has a"
-    yield problem_with(place.name, key, f"{owner} {place.kind} {mask(place.name)!r}; {remedy}")
+def _missing_place(place: AlertPlace, cameras: Mapping[str, CameraConfig]) -> str:
+    owner = f"camera {next(iter(cameras))} has no" if len(cameras) == 1 else "no camera has a"
+    return f"{owner} {place.kind} {mask(place.name)!r}; {_suggest_place(place, cameras)}"
 
 
 def _suggest_place(place: AlertPlace, cameras: Mapping[str, CameraConfig]) -> str:
     for kind in (ZONE, LINE, ROUTE):
-        if any(place.name in _places_of(camera, kind) for camera in cameras.values()):
+        if any(place.name in places_of(camera, kind) for camera in cameras.values()):
             return f"that is a {kind}, so write `{kind}: {place.name}`"
-    names = dict.fromkeys(name for camera in cameras.values() for name in _places_of(camera, place.kind))
+    names = dict.fromkeys(name for camera in cameras.values() for name in places_of(camera, place.kind))
     if not names:
         return f"add it under the camera's `{place.kind}s`"
     return suggest(place.name, names)

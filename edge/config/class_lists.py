@@ -3,10 +3,11 @@
 The warnings go by the names alone, so they need no model.
 """
 
-from typing import Any, Dict, Iterator, Sequence, Tuple
+from typing import Any, Dict, Iterator, Optional, Sequence, Tuple
 
 from edge.config.class_names import Classes, Groups
-from edge.config.options import Config
+from edge.config.options import CameraConfig, Config
+from edge.config.options.alerts import LINE, ZONE, AlertPlace
 from edge.config.parsing import all_known
 from edge.config.sections import Section
 from edge.config.tree import Problem, problem_with
@@ -29,6 +30,25 @@ def camera_class_lists(config: Config) -> Iterator[Tuple[str, Classes]]:
 def alert_class_lists(config: Config) -> Iterator[Tuple[str, Classes]]:
     for name, alert in config.alerts.items():
         yield f"alerts.{name}.classes", alert.classes
+
+
+def class_lists_before(place: Optional[AlertPlace], camera_name: str, camera: CameraConfig) -> Dict[str, Classes]:
+    """Returns, by their keys, the camera's options that narrow the classes which get to an alert's place."""
+    key = f"cameras.{camera_name}"
+    lists = {f"{key}.classes": camera.classes}
+    if place is None:
+        return lists
+    if place.kind == ZONE:
+        lists[f"{key}.zones.{place.name}.classes"] = camera.zones[place.name].classes
+        return lists
+    if place.kind == LINE:
+        lines = [place.name]
+    else:
+        route = camera.routes[place.name]
+        lines = [getattr(route, "from"), route.to]
+    for line in lines:
+        lists[f"{key}.lines.{line}.classes"] = camera.lines[line].classes
+    return lists
 
 
 def class_lists(config: Config) -> Iterator[Tuple[str, Sequence[str]]]:
@@ -63,8 +83,10 @@ def class_warnings(config: Config) -> Iterator[Problem]:
     for key, names in class_lists(config):
         yield from _partly_named_groups(key, names, detection.merge)
     for name, camera in config.cameras.items():
-        if camera.classes and detection.classes:
-            yield from _undetected(f"cameras.{name}.classes", camera.classes, detection.classes, detection.merge)
+        for class_name in camera.classes or ():
+            if surely_lacks(detection.classes, class_name, detection.merge):
+                message = f"{class_name} is never reported, as detection.classes lacks it; add it there"
+                yield problem_with(class_name, f"cameras.{name}.classes", message)
 
 
 def _partly_named_groups(key: str, names: Sequence[str], groups: Groups) -> Iterator[Problem]:
@@ -80,17 +102,17 @@ def _partly_named_groups(key: str, names: Sequence[str], groups: Groups) -> Iter
             yield problem_with(named[0], key, message)
 
 
-def _undetected(key: str, names: Sequence[str], detected: Sequence[str], groups: Groups) -> Iterator[Problem]:
+def surely_lacks(classes: Classes, name: str, groups: Groups) -> bool:
+    """Tells whether the names alone show that a list of classes leaves this one out."""
+    if classes is None:
+        return False
     group_of: Dict[str, str] = {}
     for label, members in groups.items():
         group_of.update(dict.fromkeys(map(normalise_label, members), normalise_label(label)))
-    if any(name.isdecimal() for name in (*names, *detected, *group_of)):
-        return  # only the model knows which label a number stands for
+    if any(each.isdecimal() for each in (name, *classes, *group_of)):
+        return False  # only the model knows which label a number stands for
 
-    def reported_as(name: str) -> str:
-        return group_of.get(normalise_label(name), normalise_label(name))
+    def reported_as(each: str) -> str:
+        return group_of.get(normalise_label(each), normalise_label(each))
 
-    detected_labels = set(map(reported_as, detected))
-    for name in names:
-        if reported_as(name) not in detected_labels:
-            yield problem_with(name, key, f"{name} is never reported, as detection.classes lacks it; add it there")
+    return reported_as(name) not in map(reported_as, classes)

@@ -1,12 +1,13 @@
-"""What the configuration says about each alert on one camera, in the terms of one model."""
+"""What the configuration says about each alert on each camera, in the terms of one model."""
 
-from typing import AbstractSet, Dict, FrozenSet, Iterator, Mapping, NamedTuple, Optional, Tuple
+from typing import Dict, FrozenSet, Iterator, Mapping, NamedTuple, Optional, Tuple
 
-from edge.config.alert_checks import camera_problems
+from edge.config.class_lists import class_lists_before
+from edge.config.class_names import Classes
 from edge.config.options import CameraConfig, Config
-from edge.config.options.alerts import LINE, ZONE, AlertConfig, AlertPlace
+from edge.config.options.alerts import ZONE, AlertConfig, AlertPlace
 from edge.config.schedule import MINUTES_PER_DAY, DailyPeriod
-from edge.config.tree import ConfigError, problem_with
+from edge.config.tree import ConfigError, Problem, problem_with
 from edge.inference.model_classes import ModelClasses
 
 _ALL_DAY = (DailyPeriod(0, MINUTES_PER_DAY),)
@@ -64,71 +65,64 @@ class AlertRule(NamedTuple):
     cooldown: float
 
 
-def alert_rules(config: Config, camera_name: str, classes: ModelClasses, located: bool) -> Dict[str, AlertRule]:
-    """Returns the alerts that watch a camera, by name. Raises ConfigError for one that could never fire on it."""
-    camera = config.cameras[camera_name]
-    rules = {}
+_LabelLists = Mapping[str, FrozenSet[str]]  # the labels that each list of classes lets through, by the list's key
+
+
+def alert_rules(
+    config: Config, cameras: Mapping[str, CameraConfig], classes: ModelClasses, located: bool
+) -> Dict[str, Dict[str, AlertRule]]:
+    """Returns the alerts of each camera, by name. Raises ConfigError for a class that no camera gives to its alert."""
+    rules: Dict[str, Dict[str, AlertRule]] = {camera_name: {} for camera_name in cameras}
     for name, alert in config.alerts.items():
-        if not alert.watches(camera_name):
-            continue
         if not located:
             message = "the model is a classifier, which gives no objects to follow; remove this, or choose a detector"
             raise ConfigError([problem_with(name, f"alerts.{name}", message)])
-        # `edge replay` makes up a camera if there is none, and no alert has been checked against that one.
-        problems = list(camera_problems(name, alert, {camera_name: camera}))
+        lists_by_camera = {
+            camera_name: _label_lists(config, alert, camera_name, camera, classes)
+            for camera_name, camera in cameras.items()
+            if alert.watches(camera_name, camera)
+        }
+        key = f"alerts.{name}.classes"
+        problems = list(_unreached_classes(key, alert.classes, classes, lists_by_camera))
         if problems:
             raise ConfigError(problems)
 
-        class_keys = {"detection.classes": config.detection.classes}
-        class_keys.update((f"cameras.{camera_name}.{key}", names) for key, names in _class_lists(camera, alert.place))
-        wider_lists = {key: classes.labels_of(key, names) for key, names in class_keys.items()}
-        labels = _labels_of(name, alert, classes, wider_lists)
-        condition = AlertCondition(
-            alert.place, alert.direction, labels, alert.min_score or 0.0, alert.stays, alert.at_least
-        )
-        rules[str(name)] = AlertRule(condition, _schedule_of(alert), alert.cooldown)
+        own_labels = classes.labels_of(key, alert.classes)
+        for camera_name, label_lists in lists_by_camera.items():
+            labels = own_labels.intersection(*label_lists.values())
+            if labels:
+                condition = AlertCondition(
+                    alert.place, alert.direction, labels, alert.min_score or 0.0, alert.stays, alert.at_least
+                )
+                rules[camera_name][str(name)] = AlertRule(condition, _schedule_of(alert), alert.cooldown)
     return rules
 
 
-def _class_lists(camera: CameraConfig, place: Optional[AlertPlace]) -> Iterator[Tuple[str, Optional[Tuple[str, ...]]]]:
-    """Yields the key and the value of each option of the camera that narrows the classes which reach the place."""
-    yield "classes", camera.classes
-    if place is None:
-        return
-    if place.kind == ZONE:
-        yield f"zones.{place.name}.classes", camera.zones[place.name].classes
-        return
-    if place.kind == LINE:
-        lines = [place.name]
-    else:
-        route = camera.routes[place.name]
-        lines = [getattr(route, "from"), route.to]
-    for line in lines:
-        yield f"lines.{line}.classes", camera.lines[line].classes
+def _label_lists(
+    config: Config, alert: AlertConfig, camera_name: str, camera: CameraConfig, classes: ModelClasses
+) -> _LabelLists:
+    lists = {"detection.classes": config.detection.classes, **class_lists_before(alert.place, camera_name, camera)}
+    return {key: classes.labels_of(key, names) for key, names in lists.items()}
 
 
-def _labels_of(
-    name: str, alert: AlertConfig, classes: ModelClasses, wider_lists: Mapping[str, AbstractSet[str]]
-) -> FrozenSet[str]:
-    """Returns the labels that the alert is about. Raises ConfigError if a wider list keeps one of its classes away."""
-    key = f"alerts.{name}.classes"
-    problems = []
-    for class_name in alert.classes or ():
-        own_labels = classes.labels_of(key, (class_name,))
-        lacking = [wider_key for wider_key, labels in wider_lists.items() if own_labels.isdisjoint(labels)]
-        if lacking:
-            message = f"{class_name} never gets here, as {lacking[0]} lacks it; add it there, or remove it here"
-            problems.append(problem_with(class_name, key, message))
-    if problems:
-        raise ConfigError(problems)
+def _unreached_classes(
+    key: str, names: Classes, classes: ModelClasses, lists_by_camera: Mapping[str, _LabelLists]
+) -> Iterator[Problem]:
+    """Yields a fault for each of an alert's classes that gets to it on none of the cameras that it watches."""
+    for name in names or ():
+        labels = classes.labels_of(key, (name,))
+        obstacles = [_list_that_stops(labels, label_lists) for label_lists in lists_by_camera.values()]
+        if obstacles and all(obstacles):
+            message = f"{name} never gets here, as {obstacles[0]} lacks it; add it there, or remove it here"
+            yield problem_with(name, key, message)
 
-    labels = classes.labels_of(key, alert.classes)
-    for wider_key, wider_labels in wider_lists.items():
-        labels = labels.intersection(wider_labels)
+
+def _list_that_stops(labels: FrozenSet[str], label_lists: _LabelLists) -> Optional[str]:
+    for key, let_through in label_lists.items():
+        labels &= let_through
         if not labels:
-            message = f"it can never fire, as {wider_key} has no class that gets that far; add one there"
-            raise ConfigError([problem_with(name, f"alerts.{name}", message)])
-    return labels
+            return key
+    return None
 
 
 def _schedule_of(alert: AlertConfig) -> Schedule:

@@ -16,7 +16,7 @@ from edge.scene.geometry import FieldOfView
 from edge.scene.label_kinds import LabelKinds
 from edge.scene.lines import LineCounter, LineCrossing, Verdict
 from edge.scene.riders import Riders
-from edge.scene.routes import Routes, Trip
+from edge.scene.routes import Routes, Trip, speed_kmh
 from edge.scene.rules import Figure, SceneRules
 from edge.scene.track import Track
 from edge.scene.trajectory import EdgePassage
@@ -303,6 +303,6 @@ class EventBuilder:
 def _route_event(name: str, track: Track, trip: Trip, metres: Optional[float]) -> TrackEvent:
     fields = {"route": name, "label": trip.label, "track": trip.counted.number, "seconds": round(trip.seconds, 3)}
     if metres is not None:
-        fields["speed_kmh"] = round(trip.speed_kmh(metres), 2)
+        fields["speed_kmh"] = speed_kmh(metres, trip.seconds)
     fields.update(_box_and_score_of_named(trip.counted, track))
     return TrackEvent(ROUTE_COMPLETED, track, fields)

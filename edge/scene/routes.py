@@ -21,8 +21,10 @@ class Trip(NamedTuple):
     label: str
     seconds: float
 
-    def speed_kmh(self, metres: float) -> float:
-        return (metres / 1000) / (self.seconds / 3600)
+
+def speed_kmh(metres: float, seconds: float) -> float:
+    """Returns the speed as a record gives it."""
+    return round((metres / 1000) / (seconds / 3600), 2)
 
 
 class _Checkpoint(NamedTuple):

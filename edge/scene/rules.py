@@ -89,9 +89,15 @@ class DetectionPlan(NamedTuple):
         return self.default_rules.labels
 
 
-def make_plan(config: Config, model_labels: Tuple[str, ...], located: bool) -> DetectionPlan:
+def make_plan(
+    config: Config,
+    model_labels: Tuple[str, ...],
+    located: bool,
+    other_cameras: Optional[Mapping[str, CameraConfig]] = None,
+) -> DetectionPlan:
     """Returns each camera's rules, and what the backend must deliver for them. `located` is false for a classifier.
 
+    `other_cameras` are those that a replay has left out of `config`. An alert that fits only one of them is no fault.
     Raises UserError for what this model cannot do.
     """
     classes = ModelClasses(model_labels, config.detection.merge)
@@ -101,26 +107,26 @@ def make_plan(config: Config, model_labels: Tuple[str, ...], located: bool) -> D
     groups = classes.groups
     defaults = SceneRules(classes.labels, limits, selection.limit, groups=groups, kinds=kinds_of(limits, groups))
     has_listeners = bool(config.outputs.turned_on() or config.plugins)
+    alerts = alert_rules(config, {**config.cameras, **(other_cameras or {})}, classes, located)
 
     cameras = {}
     for name, camera in config.cameras.items():
         key = f"cameras.{name}"
         if not located:
             _refuse_figures(key, camera)
-        has_alerts = any(alert.watches(name) for alert in config.alerts.values())
-        tracking = located and _wants_tracking(camera, has_listeners or has_alerts)
+        tracking = located and _wants_tracking(camera, has_listeners or bool(alerts[name]))
         cameras[name] = _camera_rules(key, camera, classes, defaults, tracking)
-        if has_alerts:
+        if alerts[name]:
             framing = hash((camera.source, camera.width, camera.height, camera.rotate))
-            cameras[name] = cameras[name]._replace(alerts=alert_rules(config, name, classes, located), framing=framing)
+            cameras[name] = cameras[name]._replace(alerts=alerts[name], framing=framing)
         if config.model.preprocess.resize == "crop":  # the model would see only the middle of a close-up
             cameras[name] = cameras[name]._replace(close_ups=0)
     return DetectionPlan(_selection_for(cameras, defaults, selection), cameras, defaults)
 
 
-def check_plan(config: Config, layout: ModelLayout) -> None:
+def check_plan(config: Config, layout: ModelLayout, other_cameras: Optional[Mapping[str, CameraConfig]] = None) -> None:
     """Raises what `make_plan` would for this model. It needs no backend, so it can run before an engine is built."""
-    make_plan(config, labels_for_layout(config, layout), layout.head.located)
+    make_plan(config, labels_for_layout(config, layout), layout.head.located, other_cameras)
 
 
 def _selection_for(cameras: Mapping[str, SceneRules], defaults: SceneRules, selection: Selection) -> Selection:

@@ -4,12 +4,14 @@ import enum
 import logging
 import threading
 import time
-from typing import Any, Dict, List, NamedTuple
+from typing import Any, Dict, List, NamedTuple, Tuple
 
 import cv2
 import numpy as np
 
+from edge.config.class_lists import class_lists_before, surely_lacks
 from edge.config.options import Config
+from edge.config.options.alerts import AlertConfig
 from edge.config.options.outputs import MqttConfig
 from edge.core.events import ALERT, Event
 from edge.outputs.base import OutputInstance, TrialAlert
@@ -17,12 +19,15 @@ from edge.outputs.jpeg import encode_jpeg
 from edge.outputs.records import event_record, new_run
 from edge.outputs.running import turned_on
 from edge.outputs.table import OutputEntry
+from edge.scene.routes import speed_kmh
 from edge.store.clock import read_clocks
 from edge.util.worker import WorkerError
 
 log = logging.getLogger(__name__)
 
 ANSWER_WITHIN = 90.0  # seconds. The outputs give up sooner by themselves, unless a disk or a server hangs
+_USUAL_LABEL = "person"
+_ROUTE_SECONDS = 2.0
 _WIDTH = 640
 _HEIGHT = 360
 _BOX = (40, 60, 600, 300)
@@ -56,22 +61,33 @@ def make_trial(config: Config, name: str) -> TrialAlert:
 
 def _trial_fields(config: Config, name: str) -> Dict[str, Any]:
     alert = config.alerts[name]
-    places = {"zone": alert.zone, "line": alert.line, "route": alert.route}
-    place = {key: value for key, value in places.items() if value}
+    camera, label = _camera_and_label(config, alert)
+    fields: Dict[str, Any] = {"alert": name, "trial": True, "camera": camera}
+    if alert.place:
+        fields[alert.place.kind] = alert.place.name
     if alert.line:
-        place["direction"] = alert.direction or "in"
-    return {
-        "alert": name,
-        "trial": True,
-        "camera": alert.camera or next(iter(config.cameras)),
-        **place,
-        "count": alert.at_least or 1,
-        "label": str(alert.classes[0]) if alert.classes else "person",
-        "track": 0,
-        "box": [float(side) for side in _BOX],
-        "score": 1.0,
-        "frame": 0,
-    }
+        fields["direction"] = alert.direction or "in"
+    if alert.stays:
+        fields["dwell"] = alert.stays
+    if alert.route:
+        fields["seconds"] = _ROUTE_SECONDS
+        metres = config.cameras[camera].routes[alert.route].distance
+        if metres:
+            fields["speed_kmh"] = speed_kmh(metres, _ROUTE_SECONDS)
+    box = [float(side) for side in _BOX]
+    return {**fields, "count": alert.at_least or 1, "label": label, "track": 0, "box": box, "score": 1.0, "frame": 0}
+
+
+def _camera_and_label(config: Config, alert: AlertConfig) -> Tuple[str, str]:
+    """Returns a camera and a class for which the alert could fire, as far as one can tell without the model."""
+    watched = {name: camera for name, camera in config.cameras.items() if alert.watches(name, camera)}
+    for name, camera in watched.items():
+        lists = [alert.classes, *class_lists_before(alert.place, name, camera).values(), config.detection.classes]
+        named = [label for classes in lists for label in classes or ()]
+        for label in named or [_USUAL_LABEL]:
+            if not any(surely_lacks(classes, label, config.detection.merge) for classes in lists):
+                return name, str(label)
+    return next(iter(watched)), _USUAL_LABEL  # the daemon refuses such an alert, but the outputs can still be tried
 
 
 def _trial_picture(name: str) -> bytes:

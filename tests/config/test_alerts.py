@@ -1,5 +1,7 @@
 """An alert's options, as people type them, and the alerts that could never fire."""
 
+import json
+
 import pytest
 import yaml
 
@@ -8,6 +10,7 @@ from edge.config.load import merged_layers
 from edge.config.reference import canonical
 from edge.config.tree import ConfigError
 from edge.scene.rules import make_plan
+from edge.tools.alert_trial import make_trial
 
 LABELS = ("person", "car", "truck", "dog", "cat")
 SITE = """\
@@ -20,7 +23,7 @@ cameras:
       gate: {points: [[0.2, 0], [0.2, 1]], classes: [vehicle]}
       door: {points: [[0.8, 0], [0.8, 1]], classes: [person]}
       kerb: {points: [[0.5, 0], [0.5, 1]]}
-    routes: {in: {from: gate, to: kerb}, odd: {from: gate, to: door}}
+    routes: {in: {from: gate, to: kerb}, out: {from: kerb, to: gate}}
   back: {source: 1, classes: [person]}
 alerts:
 """
@@ -29,6 +32,11 @@ NAME_LINE = SITE.count("\n") + 1
 
 def with_alert(*lines):
     return SITE + "  visitor:\n" + "".join(f"    {line}\n" for line in lines)
+
+
+def labels_by_camera(config):
+    cameras = make_plan(config, LABELS, located=True).cameras
+    return {name: rules.alerts["visitor"].condition.labels for name, rules in cameras.items() if rules.alerts}
 
 
 def shown(read, line):
@@ -74,6 +82,7 @@ def test_hours(read, typed, clean):
         ("Friday \u2013 Monday", ["fri-mon"]),
         ("monday to wed, sat", ["mon-wed", "sat"]),
         ("[weekdays, weekend]", ["mon-fri", "sat-sun"]),
+        ("Weekday", ["mon-fri"]),
         ("tue-tue", ["tue"]),
     ],
 )
@@ -100,11 +109,10 @@ def test_what_config_show_prints_reads_back_the_same(read, tmp_path):
         (["camera: Front"], "camera", "did you mean front?"),
         (["camera: front", "zone: proch"], "zone", "camera front has no zone 'proch'; did you mean porch?"),
         (["zone: proch"], "zone", "no camera has a zone 'proch'; did you mean porch?"),
-        (["zone: porch"], "zone", "camera back has no zone 'porch'; an alert without `camera` watches every camera"),
         (["camera: back", "zone: porch"], "zone", "add it under the camera's `zones`"),
         (["camera: front", "zone: door"], "zone", "that is a line, so write `line: door`"),
         (["camera: front", "line: dor"], "line", "did you mean door?"),
-        (["camera: front", "route: north"], "route", "choose from in, odd"),
+        (["camera: front", "route: north"], "route", "choose from in, out"),
         (["camera: front", "zone: porch", "line: door"], "line", "one place"),
         (["camera: front", "line: door", "stays: 5s"], "stays", "use a zone"),
         (["camera: front", "route: in", "at_least: 2"], "at_least", "use a zone"),
@@ -147,9 +155,35 @@ def test_a_later_layer_can_remove_an_alert(read):
 
 
 def test_a_camera_without_tracking_has_no_alerts(read, faults):
-    ((line, _, message),) = faults(with_alert("classes: person"), "cameras.back.tracking=false")
+    ((line, _, message),) = faults(with_alert("camera: back"), "cameras.back.tracking=false")
     assert line == NAME_LINE and "cameras.back.tracking is false" in message
-    assert read(with_alert("camera: front"), "cameras.back.tracking=false").alerts
+    assert list(labels_by_camera(read(with_alert("classes: person"), "cameras.back.tracking=false"))) == ["front"]
+
+
+@pytest.mark.parametrize(
+    "lines, labels, trial",
+    [
+        (["classes: person"], {"side": {"person"}, "front": {"person"}, "back": {"person"}}, ("side", "person")),
+        (["zone: porch"], {"front": {"person", "dog"}}, ("front", "person")),
+        (["line: gate"], {"front": {"vehicle"}}, ("front", "vehicle")),
+        (["route: in"], {"front": {"vehicle"}}, ("front", "vehicle")),
+        (["classes: dog"], {"front": {"dog"}}, ("front", "dog")),
+        (["classes: [dog, car]"], {"side": {"vehicle"}, "front": {"dog", "vehicle"}}, ("side", "car")),
+    ],
+)
+def test_an_alert_without_a_camera_watches_those_that_it_fits(read, lines, labels, trial):
+    text = with_alert(*lines).replace("cameras:\n", "cameras:\n  side: {source: 2, classes: [person, truck]}\n")
+    config = read(text)
+    assert labels_by_camera(config) == labels
+    record = json.loads(make_trial(config, "visitor").record)
+    assert (record["camera"], record["label"]) == trial
+
+
+def test_a_trial_has_the_fields_of_a_real_alert(read):
+    on_route = read(with_alert("route: in"), "cameras.front.routes.in.distance=20m")
+    record = json.loads(make_trial(on_route, "visitor").record)
+    assert (record["route"], record["seconds"], record["speed_kmh"]) == ("in", 2, 36)
+    assert json.loads(make_trial(read(with_alert("stays: 20s")), "visitor").record)["dwell"] == 20
 
 
 def test_other_faults_and_unknown_values_do_not_hide_or_invent_any(read, faults):
@@ -173,9 +207,9 @@ def test_a_min_score_below_that_of_detection_gets_a_warning(read, caplog):
         (["classes: [persn]"], "the model has no class 'persn'; did you mean person?"),
         (["classes: [vehicel]"], "did you mean vehicle?"),
         (["classes: [cat]"], "cat never gets here, as detection.classes lacks it"),
-        (["classes: [person, dog]"], "dog never gets here, as cameras.back.classes lacks it"),
+        (["camera: back", "classes: [person, dog]"], "dog never gets here, as cameras.back.classes lacks it"),
         (["camera: front", "zone: porch", "classes: [car]"], "cameras.front.zones.porch.classes lacks it"),
-        (["camera: front", "line: door", "classes: [dog]"], "cameras.front.lines.door.classes lacks it"),
+        (["line: door", "classes: [dog]"], "cameras.front.lines.door.classes lacks it"),
         (["camera: front", "route: in", "classes: [person]"], "cameras.front.lines.gate.classes lacks it"),
     ],
 )
@@ -187,8 +221,9 @@ def test_a_class_that_cannot_get_to_the_alert_is_refused(read, lines, saying):
 
 
 def test_a_route_that_no_class_can_complete_is_refused(read):
-    with pytest.raises(ConfigError, match=f"edge.yaml:{NAME_LINE}: alerts.visitor: it can never fire"):
-        make_plan(read(with_alert("camera: front", "route: odd")), LABELS, located=True)
+    config = read(with_alert("route: in"), "cameras.front.routes.in.to=door")
+    with pytest.raises(ConfigError, match="cameras.front.routes.in: its two lines have no class in common"):
+        make_plan(config, LABELS, located=True)
 
 
 def test_a_classifier_has_no_alerts(read):

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import sqlite3
 from collections import Counter
 from contextlib import closing
@@ -9,8 +10,11 @@ from contextlib import closing
 import pytest
 
 from edge.service.alert_memory import FILE_NAME
+from edge.service.switch_file import switch_file, write_switched_off
 from tests.helpers import edge, status, until, until_check, write_video
-from tests.walker import walker_at
+from tests.tiny_models import spot_picture
+from tests.tools.test_replay_many import STREET
+from tests.walker import save_walker, walker_at
 
 RIGHT = {"right": {"points": [[0.5, 0], [1, 0], [1, 1], [0.5, 1]]}}
 
@@ -112,6 +116,23 @@ def test_an_edit_with_an_unknown_class_is_refused_with_its_line(site):
         )
 
 
+def test_a_trip_gives_the_alerts_that_are_on_and_a_row_of_the_stored_counts(site, state, walker, tmp_path):
+    write_video(tmp_path / "walk.avi", list(map(walker_at, [None] * 8 + list(range(26, 104, 2)))), fps=10)
+    alerts = {"heard": {"route": "east"}, "muted": {"route": "east"}}
+    site.save(cameras={"a": {**STREET, "source": "walk.avi"}}, alerts=alerts)
+    state.mkdir(parents=True)
+    write_switched_off(switch_file(state), {"muted"})
+    edge("run", "-c", site.file, *walker)
+
+    trip, alert = map(json.loads, edge("events", "-c", site.file, "--type", "route_completed,alert").out.splitlines())
+    assert trip["speed_kmh"] == pytest.approx(18, rel=0.05)
+    assert (alert["alert"], alert["route"], alert["speed_kmh"]) == ("heard", "east", trip["speed_kmh"])
+    rows = json.loads(edge("counts", "-c", site.file, "--routes", "--json").out)
+    (row,) = [row for row in rows if row["count"]]
+    assert (row["route"], row["label"], row["count"]) == ("east", "person", 1)
+    assert row["median_kmh"] == pytest.approx(trip["speed_kmh"], abs=0.06)
+
+
 def replay(tmp_path, video, model, camera, alerts):
     cameras = {"a": {"source": "0", **camera}, "other": {"source": "1"}}
     alerts = {name: {"camera": "a", "cooldown": 0, **alert} for name, alert in alerts.items()}
@@ -127,6 +148,28 @@ def test_a_replay_prints_what_would_have_fired(walker, tmp_path):
     came, waits = records_of(done, "alert")
     assert (came["alert"], came["zone"], came["label"], came["track"]) == ("came", "right", "person", 1)
     assert (waits["alert"], waits["frame"] - came["frame"], waits["dwell"]) == ("waits", 50, 5)
+
+
+def test_a_replay_leaves_out_the_alerts_that_fit_only_other_cameras(tmp_path):
+    video = write_video(tmp_path / "walk.avi", list(map(walker_at, [None] * 10 + [100] * 10)), fps=10)
+    model = {"source": str(save_walker(tmp_path / "two.onnx", classes=2)), "labels": ["cat", "dog"], "family": "yolox"}
+    cameras = {"a": {"source": "0", "classes": "cat"}, "b": {"source": "1", "zones": RIGHT}}
+    alerts = {"came": {"zone": "right"}, "dog": {"classes": "dog"}, "pet": {"classes": ["cat", "dog"]}}
+    (tmp_path / "edge.yaml").write_text(json.dumps({"model": model, "cameras": cameras, "alerts": alerts}))
+    command = ("replay", video, "-c", tmp_path / "edge.yaml", "--set", "model.backend=cpu", "--camera")
+    assert alerts_of(edge(*command, "a")) == ["pet"]
+    assert alerts_of(edge(*command, "b")) == ["came", "pet"]
+    assert "dog never gets here" in edge(*command, "a", "--set", "cameras.b.classes=cat", expect=2).err
+    assert "camera has no zone 'right'" in edge(*command, "camera", "--set", "cameras=null", expect=2).err
+
+
+def test_a_run_on_another_source_keeps_the_alerts_that_fit_it_and_names_the_others(site, tmp_path):
+    alerts = {"spot": {"at_least": 1}, "right": {"zone": "right"}, "named": {"camera": "a"}}
+    site.save(cameras={"a": {"zones": RIGHT}}, alerts=alerts)
+    video = write_video(tmp_path / "spot.avi", [spot_picture(top_left="red")] * 20, fps=10)
+    done = edge("run", "-c", site.file, "--source", video)
+    assert alerts_of(done) == ["spot"]
+    assert re.findall(r"edge.yaml:\d+: alerts\.(\w+): it is left out", done.err) == ["right", "named"]
 
 
 @pytest.mark.long

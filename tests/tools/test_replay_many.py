@@ -22,12 +22,11 @@ import pytest
 from edge.config.load import load, override
 from edge.config.options import CameraConfig
 from edge.core.errors import UserError
-from edge.core.events import ALERT, LINE_CROSSED, Event
+from edge.core.events import LINE_CROSSED
 from edge.core.frame import Frame
 from edge.scene.scene import Scene
 from edge.store.intervals import parse_moment
 from edge.tools.replay import hidden_classes
-from edge.tools.replay import player as recording_player
 from edge.tools.replay.counts import CountOptions, ReplayCounts
 from edge.tools.replay.files import find_videos
 from edge.tools.replay.name_dates import NamePattern
@@ -35,8 +34,9 @@ from edge.tools.replay.run import replay_video
 from edge.tools.replay.timeline import ReplayTimeline
 from tests.helpers import ROOT, edge, write_picture, write_video
 from tests.store.conftest import zone  # noqa: F401
-from tests.store.test_route_counts import CAMERAS, HEADER, START, trip
+from tests.store.test_route_counts import CAMERAS, START, trip
 from tests.tools.test_replay import GATE, cameras, records_of
+from tests.unprivileged import start_python_unprivileged
 from tests.walker import save_walker, walker_at
 
 BY_NAME = NamePattern("%Y%m%d_%H%M%S")
@@ -46,6 +46,16 @@ UP_TO_THE_LINE = [None] * 11 + [24, 34, 44, 54]
 ON_FROM_THE_LINE = [68, 78, 88, 98, 108] + [None] * 10
 WALK = UP_TO_THE_LINE + ON_FROM_THE_LINE
 NOBODY = [None] * 15
+STREET = {  # 4 pixels are a metre
+    "source": "0",
+    "lines": {"a": {"points": [[0.375, 1], [0.375, 0]]}, "b": {"points": [[0.625, 1], [0.625, 0]]}},
+    "routes": {"east": {"from": "a", "to": "b", "distance": "8m"}, "west": {"from": "b", "to": "a", "distance": "8m"}},
+}
+
+
+def across(step):
+    """Returns the places of a walk to the right. At 10 fps, a step of 4 is 36 km/h on STREET."""
+    return [None] * 20 + list(range(26, 104, step)) + [None] * 20
 
 
 @pytest.fixture(autouse=True)
@@ -208,6 +218,23 @@ def test_without_dates_in_the_names_a_broken_file_is_taken_to_be_as_long_as_the_
     assert of_type(LINE_CROSSED, replay.out) == [] and "3.dav is taken to last 3.0 s" in caplog.text
 
 
+def test_times_after_a_file_of_unknown_length_are_marked(replay, folder):
+    film(folder / "1.avi", WALK + NOBODY * 18)
+    (folder / "2.avi").write_text("not a video")
+    film(folder / "3.avi", WALK)
+    with pytest.raises(UserError):
+        replay(folder, START)
+    crossings = of_type(LINE_CROSSED, replay.out)
+    assert [(record["time"][11:16], record["clock_synced"]) for record in crossings] == [
+        ("09:30", True),
+        ("09:32", False),
+    ]
+    with pytest.raises(UserError):
+        replay(folder, START, BY_MINUTE)
+    assert table(replay.out) == [("09:30", 1, 60), ("09:31", 0, 0), ("09:32", 1, 6)]
+    assert [replay.out[0]["clock_synced"], replay.out[2]["clock_synced"]] == ["true", "false"]
+
+
 def test_files_of_other_sizes_and_rates_keep_their_time_also_when_annotated(replay, folder, tmp_path, caplog):
     film(folder / "20260301_093000.avi", WALK)
     film(folder / "20260301_093006.avi", [x for x in WALK for _ in range(2)], fps=10, size=256)
@@ -251,32 +278,32 @@ def test_what_was_counted_is_printed_after_ctrl_c(replay, folder, monkeypatch):
     assert table(replay.out) == [("09:30", 1, 6)]
 
 
-def test_routes_and_alerts_are_counted_and_summed_up(replay, folder, monkeypatch, caplog):
-    film(folder / "a.avi", NOBODY)
-    synced = []
+def test_routes_and_alerts_are_counted_and_summed_up(replay, folder, caplog):
+    film(folder / "a.avi", across(step=4) + across(step=2) + across(step=4)[::-1] + NOBODY, fps=10)
+    alerts = {"visitor": {"route": "east", "cooldown": 0}, "queue": {"at_least": 2}}
+    east, west = replay(folder, START, CountOptions(900, routes=True), camera=STREET, alerts=alerts)
+    assert [(row["route"], row["label"], row["count"], row["clock_synced"]) for row in (east, west)] == [
+        ("east", "person", "2", "true"),
+        ("west", "person", "1", "true"),
+    ]
+    speeds = [float(row[column]) for row in (east, west) for column in ("median_kmh", "p85_kmh")]
+    assert speeds == pytest.approx([27, 33.3, 36, 36], rel=0.05)
+    assert caplog.messages[-6:] == [
+        "a: 2 in, 1 out",
+        "b: 2 in, 1 out",
+        f"east: 2 completed, median {east['median_kmh']} km/h",
+        f"west: 1 completed, median {west['median_kmh']} km/h",
+        "visitor: 2 alerts",
+        "queue: 0 alerts",
+    ]
 
-    class StagesWithEvents(recording_player.FrameStages):
-        def run(self, result):
-            synced.append(self._sink.clock_is_synced)
-            if result.frame.number in (3, 5):
-                alert = Event(ALERT, result.frame.time, {"alert": "visitor", "camera": "front"})
-                self._sink.publish([trip(result.frame.time, 10 * result.frame.number), alert])
-            return super().run(result)
 
-    monkeypatch.setattr(recording_player, "FrameStages", StagesWithEvents)
-    alerts = {"visitor": {"cooldown": "1s"}, "queue": {"camera": "front"}}
-    replay(folder, START, CountOptions(900, routes=True), camera=CAMERAS["front"], alerts=alerts)
-    row = "2026-03-01T09:30:00+00:00,2026-03-01T09:45:00+00:00,front,door,car,2,40.0,47.0,0.003,true\n"
-    assert replay.text == HEADER + row and set(synced) == {True}
-    assert [message.split(":")[0] for message in caplog.messages[-5:]] == ["door", "gate", "door", "visitor", "queue"]
-    assert caplog.messages[-2:] == ["visitor: 2 alerts", "queue: 0 alerts"]
-
-
-def test_the_summary_names_what_crossed_a_line_of_other_classes(replay, folder, monkeypatch, caplog):
-    film(folder / "a.avi", NOBODY)
-    monkeypatch.setattr(Scene, "uncounted_crossings", {"middle": {"cell phone": 7}})
-    replay()
-    assert re.search("middle.*7 cell phone", caplog.text)
+def test_the_summary_names_what_crossed_a_line_of_other_classes(replay, folder, tmp_path, caplog):
+    source = save_walker(tmp_path / "two.onnx", classes=2)
+    model = {"source": source, "labels": ["cell phone", "car"], "family": "yolox", "backend": "cpu"}
+    film(folder / "a.avi", WALK * 2)
+    replay(model=model, camera={"source": "0", "lines": {"middle": {**GATE["lines"]["middle"], "classes": "car"}}})
+    assert "middle: also crossed, but not of its classes: 2 cell phone." in caplog.text
 
 
 @pytest.mark.parametrize("key", ["detection.classes", "cameras.front.classes"])
@@ -295,6 +322,28 @@ def test_a_line_that_counted_nothing_names_what_the_classes_hid(replay, folder, 
     monkeypatch.setattr(hidden_classes, "_TRIAL_FRAMES", 5)
     replay(video, **options)
     assert f"replay a busy part with --set {key}=null" in caplog.text
+
+
+def test_plugins_get_the_events_and_add_their_own(folder, walker, tmp_path, monkeypatch):
+    start_python_unprivileged(tmp_path, monkeypatch)
+    (tmp_path / "echo.py").write_text(
+        "def on_event(event):\n"
+        "    if event['type'] == 'alert':\n"
+        "        return {'heard': event['alert']}\n"
+        "def on_frame(frame):\n"
+        "    if frame.number == 12:\n"
+        "        return {'boxes': len(frame.detections), 'shape': frame.pixels.shape}\n"
+    )
+    film(folder / "a.avi", WALK)
+    command = ("replay", folder, *walker, *cameras(front=GATE), "--start", "2026-03-01 09:30")
+    command += ("--set", f"plugins.echo.source={tmp_path / 'echo.py'}", "--set", "alerts.came.line=middle")
+    assert of_type("plugin", records_of(edge(*command))) == []
+    records = records_of(edge(*command, "--plugins"))
+    (alert,) = of_type("alert", records)
+    assert [(record["plugin"], record["time"], record["data"]) for record in of_type("plugin", records)] == [
+        ("echo", "2026-03-01T09:30:02.400Z", {"boxes": 1, "shape": [128, 128, 3]}),
+        ("echo", alert["time"], {"heard": "came"}),
+    ]
 
 
 def test_mistakes_are_named_before_a_model_is_opened(replay, folder, tmp_path):
@@ -374,7 +423,7 @@ def test_the_bar_shows_the_time_left_and_garbles_no_line(folder, walker):
 
 def test_counting_holds_on_to_no_frame_and_no_event():
     camera = load(None, [override("test", {"cameras": CAMERAS})]).cameras["front"]
-    counts = ReplayCounts("front", camera, CountOptions(86400, routes=True), is_dated=True)
+    counts = ReplayCounts("front", camera, CountOptions(86400, routes=True), has_true_time=lambda: True)
     start = parse_moment("2026-03-01", 0)
     tracemalloc.start()
     for number in range(4 * 3600):

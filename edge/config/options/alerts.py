@@ -1,8 +1,9 @@
 """The options of an alert."""
 
-from typing import Any, Dict, NamedTuple, Optional, Tuple
+from typing import Any, Dict, Mapping, NamedTuple, Optional, Tuple
 
 from edge.config.class_names import CLASSES, Classes
+from edge.config.options.cameras import CameraConfig
 from edge.config.options.detection import LARGEST_TOP_K
 from edge.config.parsing import ParseContext
 from edge.config.scalars import Choice, Number, Text, duration
@@ -23,6 +24,12 @@ class AlertPlace(NamedTuple):
     name: str
 
 
+def places_of(camera: CameraConfig, kind: str) -> Mapping[str, Any]:
+    """Returns a camera's zones, lines or routes."""
+    places: Mapping[str, Mapping[str, Any]] = {ZONE: camera.zones, LINE: camera.lines, ROUTE: camera.routes}
+    return places[kind]
+
+
 class _NameOfOther(Text):
     """The name of a camera, zone, line or route. It is looked up once the whole configuration has been read."""
 
@@ -37,7 +44,9 @@ class _NameOfOther(Text):
 
 
 class AlertConfig(Section):
-    camera: Optional[str] = option(_NameOfOther(), None, "The camera to watch. Default: every camera.")
+    camera: Optional[str] = option(
+        _NameOfOther(), None, "The camera to watch. Default: every camera that has the alert's place and classes."
+    )
     zone: Optional[str] = option(
         _NameOfOther(), None, "The zone that an object must be in. With no zone, line or route: anywhere in view."
     )
@@ -72,8 +81,11 @@ class AlertConfig(Section):
                 return AlertPlace(kind, getattr(self, kind))
         return None
 
-    def watches(self, camera: str) -> bool:
-        return self.camera in (None, camera)
+    def watches(self, camera_name: str, camera: CameraConfig) -> bool:
+        """Tells whether the alert is meant for a camera that has its place. Only a model can tell about its classes."""
+        place = self.place
+        has_place = place is None or place.name in places_of(camera, place.kind)
+        return self.camera in (None, camera_name) and camera.tracking is not False and has_place
 
     def conflicts(self) -> Conflicts:
         places = [kind for kind in (ZONE, LINE, ROUTE) if getattr(self, kind) is not None]

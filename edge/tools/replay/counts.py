@@ -2,7 +2,7 @@
 
 import math
 import sqlite3
-from typing import BinaryIO, NamedTuple, Optional
+from typing import BinaryIO, Callable, NamedTuple, Optional
 
 from edge.config.options import CameraConfig
 from edge.core.events import Event
@@ -14,7 +14,7 @@ from edge.store.counts import LineCounts
 from edge.store.coverage import watched_with
 from edge.store.route_counts import RouteCounts
 
-_UNDATED_CLOCK = schema.SYNCED_CLOCK + 1
+_UNSYNCED_CLOCK = schema.SYNCED_CLOCK + 1
 _JUDGED_SECONDS = 1.0  # the frame rate is judged in hindsight, over the frames of at most this time
 
 
@@ -29,6 +29,7 @@ class CountOptions(NamedTuple):
 class _OpenSpan(NamedTuple):
     since: float
     until: float
+    clock: int
 
 
 class _UnbrokenFrames:
@@ -58,15 +59,21 @@ class _UnbrokenFrames:
 class ReplayCounts:
     """Keeps one camera's counts and coverage. It keeps no events, so a week takes a few megabytes at most."""
 
-    def __init__(self, camera_name: str, camera: CameraConfig, options: CountOptions, is_dated: bool) -> None:
+    def __init__(
+        self, camera_name: str, camera: CameraConfig, options: CountOptions, has_true_time: Callable[[], bool]
+    ) -> None:
         self._cameras = {camera_name: camera}
         self._watched = watched_with(camera_name, camera)
         self._options = options
-        self._clock = schema.SYNCED_CLOCK if is_dated else _UNDATED_CLOCK
+        self._has_true_time = has_true_time
         self._db = sqlite3.connect(":memory:", isolation_level=None)
         schema.migrate(self._db)
         self._frames: Optional[_UnbrokenFrames] = None
         self._span: Optional[_OpenSpan] = None
+
+    @property
+    def _clock(self) -> int:
+        return schema.SYNCED_CLOCK if self._has_true_time() else _UNSYNCED_CLOCK
 
     def add_event(self, event: Event) -> None:
         if event.type in tables.COUNTED_TYPES:
@@ -83,9 +90,10 @@ class ReplayCounts:
             self._frames = _UnbrokenFrames(frame)
         self._frames.add(frame, had_turn)
         if self._frames.are_enough_to_count:
-            span = self._span or _OpenSpan(max(self._frames.since, frame.time - _JUDGED_SECONDS), frame.time)
+            since = max(self._frames.since, frame.time - _JUDGED_SECONDS)
+            span = self._span or _OpenSpan(since, frame.time, self._clock)
             # The time can go back by a second where one file follows another.
-            self._span = _OpenSpan(span.since, max(span.until, frame.time + seconds))
+            self._span = span._replace(until=max(span.until, frame.time + seconds))
         else:
             self._save_span()
 
@@ -93,7 +101,7 @@ class ReplayCounts:
         if self._span:
             for camera, line in self._watched:
                 tables.add_coverage(
-                    self._db, self._clock, round(self._span.since), camera, line, round(self._span.until)
+                    self._db, self._span.clock, round(self._span.since), camera, line, round(self._span.until)
                 )
         self._span = None
 

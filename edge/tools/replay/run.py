@@ -6,7 +6,9 @@ from functools import partial
 from pathlib import Path
 from typing import BinaryIO, List, Optional, Sequence, Tuple, Union
 
+from edge.config.alert_checks import alert_problems
 from edge.config.options import CameraConfig, Config
+from edge.config.tree import ConfigError
 from edge.core.detections import IMPOSSIBLE_OUTPUT
 from edge.core.errors import UserError, suggest
 from edge.inference.fitting.sizes import seen_size
@@ -53,8 +55,8 @@ def replay_video(
     once all that can be read has been counted.
     """
     camera_name, camera = _choose_camera(config, camera_name)
-    alerts = {name: alert for name, alert in config.alerts.items() if alert.camera in (None, camera_name)}
-    config = config.replace(cameras={camera_name: camera.replace(tracking=True)}, alerts=alerts)
+    other_cameras = {name: other for name, other in config.cameras.items() if name != camera_name}
+    config = _with_one_camera(config, camera_name, camera)
     is_dated = dating is not None
     if count_options:
         _check_counting(camera_name, camera, count_options, is_dated)
@@ -65,26 +67,30 @@ def replay_video(
     broken = _BrokenFiles(len(files))
     timeline = ReplayTimeline(files, camera_name, camera, dating, broken.add)
 
+    def has_true_time() -> bool:
+        return timeline.has_true_time
+
     with ExitStack() as resources:
         annotated_video = resources.enter_context(closing(_open_annotated(annotate, files))) if annotate else None
         plugins = resources.enter_context(closing(ReplayPlugins(config))) if with_plugins else None
         pictures = sorted({seen_size(camera, file.frame_size) for file in readable})
-        backend, labels = open_backend(config, pictures=pictures, check_layout=partial(check_plan, config))
+        check_layout = partial(check_plan, config, other_cameras=other_cameras)
+        backend, labels = open_backend(config, pictures=pictures, check_layout=check_layout)
         resources.callback(backend.close)
-        plan = make_plan(config, labels, backend.layout.head.located)
+        plan = make_plan(config, labels, backend.layout.head.located, other_cameras)
         rules = plan.cameras[camera_name]
 
-        summary = ReplaySummary(rules, list(alerts))
+        summary = ReplaySummary(rules)
         listeners = [summary.add_event]
         counts = None
         if count_options:
-            counts = resources.enter_context(closing(ReplayCounts(camera_name, camera, count_options, is_dated)))
+            counts = resources.enter_context(closing(ReplayCounts(camera_name, camera, count_options, has_true_time)))
             listeners.append(counts.add_event)
         sink = ReplaySink(
             stdout=None if counts else stdout,
             run=run_id(files, camera_name, timeline.first_time if is_dated else None),
             device=config.device.name,
-            is_dated=is_dated,
+            has_true_time=has_true_time,
             with_frames=with_frames,
             file_name=lambda: str(timeline.file.path) if len(files) > 1 else "",
             listeners=listeners,
@@ -165,6 +171,16 @@ def _choose_camera(config: Config, name: Optional[str]) -> Tuple[str, CameraConf
         remedy = suggest(name, cameras) if config.cameras else "name the configuration with -c"
         raise UserError(f"--camera: there is no camera {name!r}; {remedy}")
     return name, cameras[name]
+
+
+def _with_one_camera(config: Config, name: str, camera: CameraConfig) -> Config:
+    """Returns the configuration with only this camera, which is then tracked, and the alerts that watch it."""
+    if not config.cameras:  # the camera is made up, so no alert has been checked against it
+        problems = list(alert_problems(config.replace(cameras={name: camera})))
+        if problems:
+            raise ConfigError(problems)
+    alerts = {key: alert for key, alert in config.alerts.items() if alert.watches(name, camera)}
+    return config.replace(cameras={name: camera.replace(tracking=True)}, alerts=alerts)
 
 
 def _check_counting(camera_name: str, camera: CameraConfig, options: CountOptions, is_dated: bool) -> None:

@@ -38,7 +38,7 @@ class ReplaySink(RecordSink):
         stdout: Optional[BinaryIO],
         run: str,
         device: str,
-        is_dated: bool,
+        has_true_time: Callable[[], bool],
         with_frames: bool,
         file_name: Callable[[], str],
         listeners: Sequence[Callable[[Event], None]],
@@ -47,7 +47,7 @@ class ReplaySink(RecordSink):
         self._stdout = stdout
         self._run = run
         self._device = device
-        self._is_dated = is_dated
+        self._has_true_time = has_true_time
         self._encoder = FrameRecordEncoder(run) if with_frames else None
         self._file_name = file_name
         self._listeners = listeners
@@ -56,7 +56,7 @@ class ReplaySink(RecordSink):
 
     @property
     def clock_is_synced(self) -> bool:
-        return self._is_dated
+        return self._has_true_time()
 
     def write_frame(self, result: FrameResult) -> None:
         if self._encoder:
@@ -74,7 +74,7 @@ class ReplaySink(RecordSink):
     def _hand_on(self, event: Event) -> str:
         """Gives an event to the listeners, and prints and returns its record."""
         event_id = f"{self._run}-{next(self._event_numbers)}"
-        record = event_record(event, self._run, event_id, self._device, self._is_dated, files={})
+        record = event_record(event, self._run, event_id, self._device, self.clock_is_synced, files={})
         for listen in self._listeners:
             listen(event)
         self._print(record.encode("ascii") + b"\n")

@@ -14,12 +14,12 @@ log = logging.getLogger(__name__)
 
 
 class ReplaySummary:
-    """Adds up the events of a camera with these rules. `alerts` names those that watch it."""
+    """Adds up the events of a camera with these rules."""
 
-    def __init__(self, rules: SceneRules, alerts: Sequence[str]) -> None:
+    def __init__(self, rules: SceneRules) -> None:
         self.totals = EventTotals()
         self._rules = rules
-        self._alerts: Counter[str] = collections.Counter(dict.fromkeys(alerts, 0))
+        self._alerts: Counter[str] = collections.Counter(dict.fromkeys(rules.alerts, 0))
         self._crossings: Counter[str] = collections.Counter()  # by line
 
     def add_event(self, event: Event) -> None:

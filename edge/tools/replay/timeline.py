@@ -52,6 +52,7 @@ class ReplayTimeline:
 
         self.file = files[0]  # that is being played
         self.frames_of_file = 0  # that have been read from it
+        self.has_true_time = dating is not None  # as of the current frame. False once a file's length was guessed
         self.first_time = first_time
         self.last_time = first_time  # the latest that a frame has had, or that a file has started at
         self._end = _Moment(first_time, 0.0)  # of what has been played: the moment at which the next frame is due
@@ -136,9 +137,10 @@ class ReplayTimeline:
             self._usual_seconds = _length_of_first_whole(later_files)
         seconds = max(self._usual_seconds, self._end.time - start.time)
         self._end = self._after(start, seconds)
+        self.has_true_time = False
         log.warning(
-            "%s is taken to last %.1f s, going by the other files, so later times may be off; --start-from-name "
-            "dates each file by itself",
+            "%s is taken to last %.1f s, going by the other files, so later times may be off and have clock_synced "
+            "false; --start-from-name dates each file by itself",
             broken.path,
             seconds,
         )
