@@ -8,6 +8,7 @@ from typing import List, NamedTuple, Optional
 
 import click
 
+from edge.cli.closed_pipe import quiet_if_pipe_closes
 from edge.cli.config_loading import load_config
 from edge.cli.flags import common_options, json_option, naming_flag
 from edge.cli.output import result_stream
@@ -15,7 +16,7 @@ from edge.cli.stored import find_store
 from edge.config.options import Config
 from edge.core.errors import UserError
 from edge.health.status_file import STALE_AFTER, read_status
-from edge.store.count_formats import write_csv, write_json
+from edge.store.count_formats import write_counts
 from edge.store.counts import LineCounts, StoredCounts, WatchedSpan
 from edge.store.intervals import parse_every, parse_moment
 from edge.store.route_counts import RouteCounts
@@ -63,11 +64,8 @@ def counts(routes: bool, every: str, since: str, until: Optional[str], as_json: 
     _warn_of_unsynced_clocks(stored)
 
     rows = stored.rows(config.cameras, unsaved.spans, unsaved.known_to)
-    if as_json:
-        write_json(rows, result_stream())
-    else:
-        write_csv(rows, stored.columns, result_stream())
-    result_stream().flush()
+    with quiet_if_pipe_closes():
+        write_counts(rows, stored.columns, as_json, result_stream())
 
 
 def _unsaved_coverage(config: Config, store: Path, now: float) -> _UnsavedCoverage:

@@ -1,13 +1,14 @@
 """edge events"""
 
 import logging
-import os
 import select
 import time
+from contextlib import suppress
 from typing import Collection, List, Optional, Sequence
 
 import click
 
+from edge.cli.closed_pipe import quiet_if_pipe_closes
 from edge.cli.config_loading import load_config
 from edge.cli.flags import common_options, naming_flag
 from edge.cli.output import result_stream
@@ -46,14 +47,11 @@ def events(
         find_store(state)
 
     reader = EventReader(state, wanted)
-    try:
+    with suppress(BrokenPipeError), quiet_if_pipe_closes():  # a reader's end is the usual end of --follow
         if not _print_new(reader):
             _warn_of_unknown_cameras(wanted.cameras, config.cameras)
         if follow:
             _follow(reader)
-    except BrokenPipeError:
-        # Python flushes the stream once more as it exits, and would complain of the pipe then.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), result_stream().fileno())
 
 
 def _parse_filter(

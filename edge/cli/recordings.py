@@ -6,6 +6,7 @@ from typing import Optional, Sequence, Union
 
 import click
 
+from edge.cli.closed_pipe import quiet_if_pipe_closes
 from edge.cli.config_loading import load_config
 from edge.cli.counts import DEFAULT_EVERY
 from edge.cli.flags import common_options, model_option, naming_flag
@@ -28,7 +29,8 @@ def detect(inputs: Sequence[str], model: Optional[str], annotate: Optional[Path]
     from edge.tools.input_files import InputFiles
 
     files = InputFiles(inputs)
-    detect_files(config, files, result_stream(), annotate)
+    with quiet_if_pipe_closes():
+        detect_files(config, files, result_stream(), annotate)
     if files.errors:
         click.get_current_context().exit(UserError.exit_status)
 
@@ -83,7 +85,8 @@ def replay(
     from edge.tools.replay.run import replay_video
 
     count_options = CountOptions(length, routes, as_json) if counts else None
-    replay_video(config, videos, camera, result_stream(), frames, annotate, dating, count_options, plugins)
+    with quiet_if_pipe_closes():
+        replay_video(config, videos, camera, result_stream(), frames, annotate, dating, count_options, plugins)
 
 
 def _parse_dating(start: Optional[str], pattern: Optional[str]) -> Union[float, NamePattern, None]:

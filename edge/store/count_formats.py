@@ -10,7 +10,15 @@ from edge.store.counts import CountRow
 _TEXT_COLUMNS = ("camera", "line", "route", "label")
 
 
-def write_csv(rows: Iterable[CountRow], columns: Sequence[str], stream: BinaryIO) -> None:
+def write_counts(rows: Iterable[CountRow], columns: Sequence[str], as_json: bool, stream: BinaryIO) -> None:
+    if as_json:
+        _write_json(rows, stream)
+    else:
+        _write_csv(rows, columns, stream)
+    stream.flush()
+
+
+def _write_csv(rows: Iterable[CountRow], columns: Sequence[str], stream: BinaryIO) -> None:
     writer = csv.DictWriter(codecs.getwriter("utf-8")(stream), columns, lineterminator="\n")
     writer.writeheader()
     for row in rows:
@@ -25,7 +33,7 @@ def _as_text_cell(value: Optional[str]) -> str:
     return value if value[0].isalpha() else "'" + value
 
 
-def write_json(rows: Iterable[CountRow], stream: BinaryIO) -> None:
+def _write_json(rows: Iterable[CountRow], stream: BinaryIO) -> None:
     """Writes a list with a row a line."""
     stream.write(b"[")
     separator = b""

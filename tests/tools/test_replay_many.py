@@ -390,6 +390,18 @@ def test_files_are_played_as_given_with_a_warning_if_the_shell_has_sorted_them(r
     assert "name their folder" in caplog.text
 
 
+@pytest.mark.parametrize("command, flags", [("replay", []), ("replay", ["--counts"]), ("detect", [])])
+def test_a_closed_pipe_ends_it_quietly(folder, walker, command, flags):
+    arguments = (command, film(folder / "a.avi", WALK), *walker, *cameras(front=GATE), *flags)
+    reader, writer = os.pipe()
+    os.close(reader)
+    with open(writer, "wb") as pipe:
+        done = subprocess.run(
+            [sys.executable, "-m", "edge", *map(str, arguments)], stdout=pipe, stderr=subprocess.PIPE, cwd=str(ROOT)
+        )
+    assert done.returncode == 1 and b"runs on" in done.stderr and b"Broken" not in done.stderr
+
+
 def lines_on_screen(written):
     """Returns what a terminal shows in the end, where a carriage return has later text written over earlier."""
     lines = []

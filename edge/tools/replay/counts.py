@@ -9,7 +9,7 @@ from edge.core.events import Event
 from edge.core.frame import Frame
 from edge.scene.frame_rate import FrameRateMonitor
 from edge.store import schema, tables
-from edge.store.count_formats import write_csv, write_json
+from edge.store.count_formats import write_counts
 from edge.store.counts import LineCounts
 from edge.store.coverage import watched_with
 from edge.store.route_counts import RouteCounts
@@ -112,11 +112,7 @@ class ReplayCounts:
         stored = kind(first_time, math.floor(last_time) + 1, self._options.every)
         stored.read(self._db)
         rows = stored.rows(self._cameras, unsaved=[], now=math.inf)
-        if self._options.as_json:
-            write_json(rows, stream)
-        else:
-            write_csv(rows, stored.columns, stream)
-        stream.flush()
+        write_counts(rows, stored.columns, self._options.as_json, stream)
 
     def close(self) -> None:
         self._db.close()
