@@ -45,7 +45,7 @@ def class_lists_before(place: Optional[AlertPlace], camera_name: str, camera: Ca
         lines = [place.name]
     else:
         route = camera.routes[place.name]
-        lines = [getattr(route, "from"), route.to]
+        lines = [route.from_, route.to]
     for line in lines:
         lists[f"{key}.lines.{line}.classes"] = camera.lines[line].classes
     return lists

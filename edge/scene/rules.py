@@ -185,7 +185,7 @@ def _camera_rules(
         ignore=camera.ignore,
         zones={name: figure(f"{key}.zones.{name}", zone) for name, zone in camera.zones.items()},
         lines={name: figure(f"{key}.lines.{name}", line) for name, line in camera.lines.items()},
-        routes={name: Route(getattr(route, "from"), route.to, route.distance) for name, route in camera.routes.items()},
+        routes={name: Route(route.from_, route.to, route.distance) for name, route in camera.routes.items()},
     )
 
 
@@ -203,7 +203,7 @@ def _require_one_of(key: str, names: Classes, classes: ModelClasses, wider_lists
 def _require_common_classes(key: str, camera: CameraConfig, classes: ModelClasses, reported: FrozenSet[str]) -> None:
     """Raises ConfigError for a route whose two lines count none of the same labels."""
     for name, route in camera.routes.items():
-        first = camera.lines[getattr(route, "from")].classes
+        first = camera.lines[route.from_].classes
         second = camera.lines[route.to].classes
         if first and second and reported.isdisjoint(classes.labels_of(key, first) & classes.labels_of(key, second)):
             message = "its two lines have no class in common, so it can never count; give both the same classes"

@@ -55,8 +55,12 @@ class RouteConfig(Section):
         "The way on the ground from one line to the other, in m, km, ft or mi. It gives speeds.",
     )
 
+    @property
+    def from_(self) -> str:
+        return getattr(self, "from")
+
     def conflicts(self) -> Conflicts:
-        if all_known(self.to) and self.to == getattr(self, "from"):
+        if all_known(self.to) and self.to == self.from_:
             yield "to", f"{self.to} is `from` too, and a route leads from one line to another; name a second line"
 
     def conflicts_with_lines(self, lines: Mapping[str, LineConfig]) -> Conflicts:

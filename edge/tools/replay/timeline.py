@@ -22,7 +22,7 @@ _ROUNDING_ERROR = 1e-6  # seconds. A record's time is cut off at milliseconds, a
 Dating = Union[float, NamePattern, None]  # the time of the first frame, or how each file's name tells its own
 
 
-class _Moment(NamedTuple):
+class _FrameTime(NamedTuple):
     """A moment by both of a frame's clocks."""
 
     time: float
@@ -55,7 +55,7 @@ class ReplayTimeline:
         self.has_true_time = dating is not None  # as of the current frame. False once a file's length was guessed
         self.first_time = first_time
         self.last_time = first_time  # the latest that a frame has had, or that a file has started at
-        self._end = _Moment(first_time, 0.0)  # of what has been played: the moment at which the next frame is due
+        self._end = _FrameTime(first_time, 0.0)  # of what has been played: the moment at which the next frame is due
         self._frame_number = 0
         self._outages = 0
         self._usual_seconds: Optional[float] = None  # the length of the last whole file
@@ -80,22 +80,22 @@ class ReplayTimeline:
             if file.named_start is None and index + 1 < len(self._files):
                 self._leave_room_for(file, start, self._files[index + 1 :])
 
-    def _place(self, file: ReplayFile) -> _Moment:
+    def _place(self, file: ReplayFile) -> _FrameTime:
         """Returns the moment of a file's first frame. It is before the end of the last file if the two overlap."""
         if file.named_start is None:
             return self._end
         gap = file.named_start - self._end.time
         if abs(gap) <= _ABUTS_WITHIN:  # the time follows the name, so that no error adds up over many files
-            return _Moment(file.named_start, self._end.stream_time)
+            return _FrameTime(file.named_start, self._end.stream_time)
         if gap > 0:
             self._outages += 1
         elif -gap < self._name_resolution:  # a name without seconds is that much too early
             return self._end
         else:
             log.warning("%s: its first %.1f s are left out, as earlier files have that time too", file.path, -gap)
-        return _Moment(file.named_start, self._end.stream_time + gap)
+        return _FrameTime(file.named_start, self._end.stream_time + gap)
 
-    def _frames_from(self, file: ReplayFile, start: _Moment) -> Iterator[Frame]:
+    def _frames_from(self, file: ReplayFile, start: _FrameTime) -> Iterator[Frame]:
         interval = 1 / file.fps
         seconds_seen_before = self._end.stream_time - start.stream_time
         with closing(Video(file.path)) as video:
@@ -118,7 +118,7 @@ class ReplayTimeline:
                 self.last_time = max(self.last_time, frame.time)
                 yield frame
 
-    def _after(self, moment: _Moment, seconds: float) -> _Moment:
+    def _after(self, moment: _FrameTime, seconds: float) -> _FrameTime:
         """Returns a later moment in the current file.
 
         It keeps rounding errors from adding up, so that a video gives the same events however it is cut into files.
@@ -128,10 +128,10 @@ class ReplayTimeline:
         if abs(at_whole_frame - stream_time) < _ROUNDING_ERROR:
             stream_time = at_whole_frame
         if self.file.named_start is None:
-            return _Moment(self.first_time + stream_time, stream_time)
-        return _Moment(moment.time + seconds, stream_time)
+            return _FrameTime(self.first_time + stream_time, stream_time)
+        return _FrameTime(moment.time + seconds, stream_time)
 
-    def _leave_room_for(self, broken: ReplayFile, start: _Moment, later_files: Sequence[ReplayFile]) -> None:
+    def _leave_room_for(self, broken: ReplayFile, start: _FrameTime, later_files: Sequence[ReplayFile]) -> None:
         """Moves on to where a broken file has most likely ended. A recorder cuts its files to one length."""
         if self._usual_seconds is None:
             self._usual_seconds = _length_of_first_whole(later_files)
