@@ -31,4 +31,4 @@ PICTURE_REQUESTS = RequestLimit(20, "requests for pictures")
 DOWNLOADS = RequestLimit(8, "downloads of files")
 EVENT_SEARCHES = RequestLimit(2, "searches for an event")
 _SPARE_THREADS = 4
-SERVER_THREADS = STREAMS.count + PICTURE_REQUESTS.count + DOWNLOADS.count + EVENT_SEARCHES.count + _SPARE_THREADS
+MOST_SERVER_THREADS = STREAMS.count + PICTURE_REQUESTS.count + DOWNLOADS.count + EVENT_SEARCHES.count + _SPARE_THREADS

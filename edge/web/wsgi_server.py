@@ -8,14 +8,14 @@ from waitress import create_server, wasyncore
 
 from edge.config.options import HttpConfig
 from edge.web.guard import Guard
-from edge.web.request_limits import SERVER_THREADS
+from edge.web.request_limits import MOST_SERVER_THREADS
 from edge.web.routes import make_app
 from edge.web.view import DaemonView
 
 logging.getLogger("waitress").setLevel(logging.ERROR)  # below that, any client could fill the log
 
 _WAITRESS_OPTIONS = {
-    "threads": SERVER_THREADS,
+    "threads": 1,  # more are started as requests need them
     "connection_limit": 500,  # select(), elsewhere in the daemon, takes descriptors up to 1023
     "cleanup_interval": 5,
     "max_request_header_size": 32_768,
@@ -41,6 +41,15 @@ class WsgiServer:
     def turn(self, timeout: float) -> None:
         """Accepts, receives and sends whatever is due, and waits up to `timeout` seconds for it."""
         wasyncore.loop(timeout, use_poll=True, map=self._sockets, count=1)
+        self._start_missing_threads()
+
+    def _start_missing_threads(self) -> None:
+        """Gives each waiting request a thread. Most units never have more than a few at once, and save the others."""
+        pool = self._server.task_dispatcher
+        with pool.lock:
+            needed = min(pool.active_count + len(pool.queue), MOST_SERVER_THREADS)
+        if needed > len(pool.threads):
+            pool.set_thread_count(needed)
 
     def hang_up(self) -> None:
         """Closes the listening socket and every connection."""

@@ -9,7 +9,7 @@ import pytest
 
 from edge.config.load import load, override
 from edge.config.tree import ConfigError
-from edge.web.request_limits import SERVER_THREADS
+from edge.web.request_limits import MOST_SERVER_THREADS
 from tests.helpers import check, edge, status, until, until_check
 from tests.web.conftest import get_json, http_request, url
 
@@ -30,13 +30,13 @@ ROUTES = [
 ]
 
 
-def test_the_servers_threads_start_with_its_first_client(site):
+def test_the_server_starts_threads_only_as_requests_need_them(site):
     with site.start() as daemon:
         until(lambda: status().get("detect_fps") and url())
         threads = f"/proc/{daemon.process.pid}/task"
         before = set(os.listdir(threads))
         assert get_json("/status")["pid"] == daemon.process.pid
-        assert len(set(os.listdir(threads)) - before) >= SERVER_THREADS
+        assert 1 <= len(set(os.listdir(threads)) - before) < MOST_SERVER_THREADS / 2
 
 
 def test_health_and_status_are_served_to_local_names_only(site):
