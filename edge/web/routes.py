@@ -43,7 +43,6 @@ def make_app(view: DaemonView) -> Bottle:
         "/page/history": lambda: json_response(view.history.read(time.monotonic())),
         "/page/frames/<name>": lambda name: camera_routes.next_frame(view, name),
         "/page/events": lambda: event_routes.recent_events(view),
-        "/page/snapshots/<name>": lambda name: file_routes.snapshot(view, name),
         "/page/thumbnails/<name>": lambda name: event_routes.thumbnail(view, name),
         "/page/event/<name>": lambda name: event_page.describe_event(view, name),
         "/page/message-pictures/<name>": lambda name: file_routes.message_picture(view, name),

@@ -1,13 +1,16 @@
 """The page of an event and its clip, in real Chromium."""
 
+import json
+import sqlite3
 import threading
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 
 import pytest
 
 from tests.capture.clips import ffmpeg
-from tests.helpers import until
+from tests.helpers import free_port, status, until
 from tests.outputs.clips.rig import FPS, ClipRig, completed, numbers_of, times_of
+from tests.outputs.notify_rigs import Phone
 from tests.web.browser import PHONE, find, resize, texts
 from tests.web.conftest import http_request, url
 from tests.web.test_files import CLIP, add_visitor, first_visit, state
@@ -30,6 +33,16 @@ video.currentTime = seconds;
 
 def player(browser, expression):
     return browser.execute_script(f"const video = document.querySelector('video'); return {expression}")
+
+
+def store_event(number, fields):
+    """Puts an event into the running daemon's store, before the daemon's own. Returns its id."""
+    run = "a" * 16
+    record = {**fields, "run": run, "id": f"{run}-{number}", "time": "2026-01-02T03:04:05.000Z", "clock_synced": True}
+    row = (-number, record["type"], json.dumps(record, separators=",:"))
+    with closing(sqlite3.connect(str(state() / "events.db"))) as db, db:
+        db.execute("INSERT INTO events VALUES (?, ?, ?)", row)
+    return record["id"]
 
 
 @contextmanager
@@ -92,6 +105,58 @@ def test_a_link_leads_through_signing_in_to_the_event_with_its_picture_and_its_c
         assert not texts(browser, "video")
         browser.get(f"{root}events/{'0' * 16}-1")
         shows(browser, "#problem", "no such event")
+
+
+def test_the_link_in_an_alerts_message_shows_its_picture_and_its_clip_without_snapshots(site, browser):
+    address = f"127.0.0.1:{free_port()}"
+    phone = Phone().start()
+    add_visitor(site, {"after": "1s", "events": ["alert"]}, notify={"url": phone.url, "link": f"http://{address}/"})
+    site.save(alerts={"visitor": {"stays": "200ms"}}, http={"listen": address})
+    try:
+        with site.start():
+            (message,) = phone.until(1)
+            browser.get(message.text.split()[-1])
+            shows(browser, "#headline", "visitor: red in view")
+            until(lambda: browser.execute_script("return document.querySelector('#picture img').naturalWidth"))
+            picture = browser.execute_script("return document.querySelector('#picture').pathname")
+            assert http_request(picture).read() == message.jpeg
+            until(lambda: texts(browser, "#download") and (player(browser, "video.duration") or 0) > 1)
+    finally:
+        phone.stop()
+
+
+def test_alerts_trips_switches_and_plugins_are_put_into_words_in_the_list_and_on_its_page(site, browser):
+    car = {"camera": "a", "label": "car", "track": 7}
+    alert = {"type": "alert", "alert": "gate", "count": 1, **car}
+    switch = {"type": "alert_switched", "alert": "gate"}
+    trip = {"route": "north", "seconds": 1.94, "speed_kmh": 44.6}
+    data = {"plate": "<b>AB 12</b>", "open": True, "path": list(range(100))}
+    cases = [
+        ({**alert, "zone": "yard", "count": 3}, "gate: 3 objects (such as car) in yard", "a"),
+        ({**alert, "line": "kerb", "direction": "in"}, "gate: car crossed kerb, in", "a"),
+        ({**alert, **trip}, "gate: car took north", "a · in 1.9 s · 45 km/h"),
+        ({"type": "route_completed", **car, **trip}, "car #7 took north", "a · in 1.9 s · 45 km/h"),
+        ({**switch, "on": False, "origin": "cli"}, "gate was switched off", "from the command line"),
+        ({**switch, "on": True, "origin": "mqtt"}, "gate was switched on", "over MQTT"),
+        ({"type": "plugin", "plugin": "anpr", "data": data}, "anpr reported", "plate: <b>AB 12</b>, open: true"),
+    ]
+    with site.start():
+        until(lambda: url() and status()["detect_fps"])
+        event_ids = [store_event(number, fields) for number, (fields, _, _) in enumerate(cases, start=1)]
+        browser.get(url())
+        for _, headline, details in cases:
+            until(
+                lambda h=headline, d=details: any(h in row and f"· {d}" in row for row in texts(browser, "#events li"))
+            )
+        find(browser, "#kind").send_keys("Plug-ins")
+        until(lambda: len(texts(browser, "#events li")) == 1)
+        shows(browser, "#events li", "… · details")
+
+        for event_id, (_, headline, details) in zip(event_ids, cases):
+            browser.get(f"{url()}events/{event_id}")
+            shows(browser, "#headline", headline)
+            shows(browser, "#details", f"· {details}")
+        shows(browser, "#details", "98,99]")
 
 
 @pytest.mark.parametrize("kind", ["copied", pytest.param("encoded", marks=pytest.mark.full)])

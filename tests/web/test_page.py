@@ -45,7 +45,7 @@ def test_frames_events_and_plots_arrive_and_markup_stays_text(site, browser):
         shows(browser, "#events", f"{MARKUP} #1 entered __proto__")
         until(lambda: browser.execute_script("return document.querySelector('#events img')?.naturalWidth"))
         link = browser.execute_script("return document.querySelector('#events a').pathname")
-        assert http_request(link).read(2) == b"\xff\xd8" and http_request("/page/snapshots/events.db").status == 404
+        assert http_request(link).read(2) == b"\xff\xd8" and http_request("/snapshots/events.db").status == 404
         assert texts(browser, ".readings")[1:] == ["50.0", "CPU 204GPU 77", "6.0"]
         assert len(texts(browser, ".chart path")) == 5
 

@@ -5,11 +5,20 @@ import { duration } from "./health.js";
 
 export const CLOCK_NOTE = "* The unit’s clock was not synchronised.";
 const REASONS = new Map([["unwatched", "while not watched"], ["edited", "through an edit"]]);
+const ORIGINS = new Map([["cli", "from the command line"], ["mqtt", "over MQTT"]]);
 
+function alertPlace({ zone, line, direction, route }) {
+  if (zone) return `in ${zone}`;
+  if (line) return direction ? `crossed ${line}, ${direction}` : `crossed ${line}`;
+  if (route) return `took ${route}`;
+  return "in view";
+}
+
+// `count` may include objects of other classes than `label`.
 function alertHeadline(event) {
-  const objects = event.count > 1 ? `${event.count} × ${event.label}` : event.label;
-  const place = event.zone ? ` in ${event.zone}` : event.line ? ` at ${event.line}` : event.route ? ` on ${event.route}` : "";
-  return [el("b", "", event.alert), ": ", el("bdi", "", objects), place];
+  const label = el("bdi", "", event.label);
+  const objects = event.count > 1 ? [`${event.count} objects (such as `, label, ")"] : [label];
+  return [el("b", "", event.alert), ": ", ...objects, ` ${alertPlace(event)}`];
 }
 
 export function headline(event) {
@@ -22,7 +31,7 @@ export function headline(event) {
     case "zone_left": return [object, ` left ${event.zone}`];
     case "object_appeared": return [object, " appeared"];
     case "object_left": return [object, " went away"];
-    case "alert_switched": return [el("b", "", event.alert), " was switched"];
+    case "alert_switched": return [el("b", "", event.alert), ` was switched ${event.on ? "on" : "off"}`];
     case "plugin": return [el("b", "", event.plugin), " reported"];
     case "health_changed": return [el("b", "", "Health"), ` is ${event.status}`];
     default: return [event.type];
@@ -35,8 +44,16 @@ function timeText(event) {
   return (today ? time.toLocaleTimeString() : time.toLocaleString()) + (event.clock_synced ? "" : "*");
 }
 
+function pluginData(data) {
+  const plain = (value) => (typeof value === "string" ? value : JSON.stringify(value));
+  return Object.entries(data).map(([name, value]) => `${name}: ${plain(value)}`).join(", ");
+}
+
 export function details(event) {
   const dwell = event.dwell === undefined ? "" : `after ${duration(event.dwell)}`;
+  const tripTime = event.seconds === undefined ? "" : `in ${event.seconds.toFixed(1)} s`;
   const speed = event.speed_kmh ? `${Math.round(event.speed_kmh)} km/h` : "";
-  return [timeText(event), event.camera, dwell, speed, REASONS.get(event.reason), event.message].filter(Boolean);
+  const cause = REASONS.get(event.reason) || ORIGINS.get(event.origin) || event.message;
+  const data = event.data ? pluginData(event.data) : "";
+  return [timeText(event), event.camera, dwell, tripTime, speed, cause, data].filter(Boolean);
 }

@@ -5,6 +5,7 @@ import { CLOCK_NOTE, details, headline } from "./event-words.js";
 import { Refusal, get, poll } from "./network.js";
 
 const NO_EVENTS = "None lately. Objects are followed once there is a line, a zone or an output.";
+const LONGEST_DETAILS = 120; // characters in the row of a plug-in's event, whose data may have thousands
 let rows = new Map();
 
 function snapshot(name) {
@@ -15,9 +16,21 @@ function snapshot(name) {
   return link;
 }
 
+// An event's own page may have more than its row: a clip, an alert's picture, or all of a plug-in's data.
+function linkToPage(event) {
+  if (!event.clip && !["alert", "plugin"].includes(event.type)) return [];
+  const link = el("a", "", event.clip ? "clip" : "details");
+  link.href = `events/${encodeURIComponent(event.id)}`;
+  return [" · ", link];
+}
+
+function shortened(text) {
+  return text.length > LONGEST_DETAILS ? `${text.slice(0, LONGEST_DETAILS)}…` : text;
+}
+
 function row(event) {
-  const link = Object.assign(el("a", "", "clip"), { href: `events/${encodeURIComponent(event.id)}` });
-  const small = el("p", "quiet", details(event).join(" · "), ...(event.clip ? [" · ", link] : []));
+  const facts = details(event).join(" · ");
+  const small = el("p", "quiet", event.type === "plugin" ? shortened(facts) : facts, ...linkToPage(event));
   const text = el("div", "", el("p", "", ...headline(event)), small);
   return el("li", event.type, text, event.snapshot ? snapshot(event.snapshot) : "");
 }
