@@ -33,7 +33,7 @@ from edge.capture.receiver import FrameCounts, FrameReceiver
 from edge.capture.recovery import ArgusRestarts, PictureWatch
 from edge.config.camera_source import HTTP, RECORDING, RTSP, USB
 from edge.config.options import CameraConfig
-from edge.util.child_process import KILL_AFTER_SECONDS, ChildGone, ChildProcess, describe_exit
+from edge.util.child_process import KILL_AFTER_SECONDS, ChildFrozen, ChildGone, ChildProcess, describe_exit
 from edge.util.logs import RepeatingFault
 
 log = logging.getLogger(__name__)
@@ -271,6 +271,8 @@ class CameraFeed:
                 # Ending the process and the diagnosis can take seconds, and the status must not wait for them.
                 self.fault = fault
                 self.state = FeedState.RETRYING
+        except ChildFrozen:
+            fault = CameraFault("failed", "its capture process froze", CRASH_REMEDY)
         except ChildGone:
             fault = CameraFault("failed", f"its capture process {describe_exit(child.end())}", CRASH_REMEDY)
         finally:

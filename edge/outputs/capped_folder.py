@@ -79,7 +79,13 @@ class CappedFolder:
         for file in others:
             if self._size > self._max_size and file.name not in spared:
                 self.delete(file.name)
+        self.check_room_to_grow()
+
+    def check_room_to_grow(self) -> None:
+        """Raises OSError or WorkerError if no file could grow here now."""
         self._check_free_space(2 * _LEAVE_FREE_BYTES)  # so that videos leave room for pictures
+        if not os.access(self.path, os.W_OK):
+            raise WorkerError(f"cannot write in {self.path}", "check its permissions, and that its disk is writable")
 
     def delete(self, name: str) -> None:
         with suppress(FileNotFoundError):

@@ -36,12 +36,22 @@ class ChildGone(Exception):
     """The child has exited or was killed."""
 
 
+class ChildFrozen(ChildGone):
+    """The child has stopped in the middle of a message, so that no further one can be read."""
+
+
 def _module_path() -> List[str]:
     """Returns sys.path without OpenCV's own folder.
 
     That folder is on the path while another thread imports OpenCV, and its `typing` would hide Python's.
     """
     return [folder for folder in list(sys.path) if os.path.basename(folder) != "cv2"]
+
+
+def _limit_each_read(connection: Connection, seconds: int) -> None:
+    """Makes a read that gets nothing for so long raise BlockingIOError."""
+    with socket.fromfd(connection.fileno(), socket.AF_UNIX, socket.SOCK_STREAM) as duplicate:
+        duplicate.setsockopt(socket.SOL_SOCKET, socket.SO_RCVTIMEO, struct.pack("ll", seconds, 0))
 
 
 def start_module(
@@ -71,8 +81,7 @@ class ChildProcess:
     def __init__(self, module: str, request: Any, descriptors: Sequence[int] = ()) -> None:
         self._connection, child_end = Pipe()
         # A child that freezes in the middle of a large message must not hold up the thread that would end it.
-        with socket.fromfd(self._connection.fileno(), socket.AF_UNIX, socket.SOCK_STREAM) as own_end:
-            own_end.setsockopt(socket.SOL_SOCKET, socket.SO_RCVTIMEO, struct.pack("ll", _MESSAGE_SECONDS, 0))
+        _limit_each_read(self._connection, _MESSAGE_SECONDS)
         # With a stale or forwarded display, NVIDIA's video elements can fail.
         environment = {name: value for name, value in os.environ.items() if name != "DISPLAY"}
         with child_end:
@@ -109,6 +118,8 @@ class ChildProcess:
             return None
         try:
             return self._connection.recv()
+        except BlockingIOError:
+            raise ChildFrozen from None
         except (EOFError, OSError):
             # Without this wait, `end` could kill the child, and report that signal in place of the real status.
             with suppress(subprocess.TimeoutExpired):

@@ -16,7 +16,7 @@ from edge.util.worker import Losses, WorkerError, disk_remedy
 
 _SPARE_SECONDS = 10.0  # that a ring keeps beyond `before`, for slow detection and a disk that pauses
 _WRITE_EVERY = 0.5  # seconds
-_RETRY_FOLDER_AFTER = 10.0  # seconds
+_CHECK_FOLDER_EVERY = 2.0  # seconds, while no clip is open
 _HUNG_AFTER = 5.0  # seconds in one write, after which the end of a recording no longer waits for its clip
 _MOST_CLIPS_PER_CAMERA = 8  # that are open at once. Only a hung disk leads to so many
 
@@ -56,7 +56,7 @@ class ClipOutput(Output):
         clips = [clip for clip in self._clips if clip.ring is feed.ring]
         if clips and clips[-1].share_with(event_at):
             return clips[-1]
-        if feed.ring.encoder_fault or not self._folder.has_been_read:
+        if self.problem or feed.ring.encoder_fault or not self._folder.has_been_read:
             self._losses.add_quietly(1)  # the status has the cause
             return None
         if len(clips) >= _MOST_CLIPS_PER_CAMERA:
@@ -86,11 +86,9 @@ class ClipOutput(Output):
             return list(self._clips)
 
     def _serve(self) -> None:
-        self._apply_cap()
         while not self._stopping.is_set():
-            self._wait_for_work(_WRITE_EVERY if self._clips else _RETRY_FOLDER_AFTER)
-            if self.problem:
-                self._apply_cap()
+            self._check_folder()
+            self._wait_for_work(_WRITE_EVERY if self._clips else _CHECK_FOLDER_EVERY)
             self._advance_clips()
         while self._clips:
             self._advance_clips()
@@ -98,14 +96,19 @@ class ClipOutput(Output):
     def _finish(self) -> None:
         self._cameras.packet_demand.set(self, 0.0)
 
-    def _apply_cap(self) -> None:
+    def _check_folder(self) -> None:
+        """Applies the cap, and finds out whether a clip could be written, so that no record names one in vain."""
         try:
             with self._busy():
                 self._folder.make_room(0)
+                self._folder.check_room_to_grow()
         except OSError as error:
             self._report_problem(self._disk_error(error))
+        except WorkerError as error:
+            self._report_problem(error)
         else:
-            self._report_success()
+            if self.problem:
+                self._report_success()
 
     def _advance_clips(self) -> None:
         clips = self._open_clips()

@@ -3,6 +3,7 @@
 import ctypes
 import os
 import signal
+import struct
 import sys
 import threading
 import time
@@ -14,6 +15,7 @@ import numpy as np
 from edge.capture.faults import NOT_JPEG, CameraFault, CaptureError
 from edge.capture.readers.base import OpenMethod, Reader, StreamFrame
 from edge.core.picture import Picture
+from edge.util.child_process import parent_connection
 
 LEAKED = []
 BEHAVIOUR_FILE = Path(os.environ["FAKE_CAMERA"])
@@ -67,6 +69,9 @@ class FakeReader(Reader):
         time.sleep(0.02)
         if self._frames > 3:
             if self._behaviour == "read blocks":
+                block()
+            if self._behaviour == "freezes within a message":
+                os.write(parent_connection(), struct.pack("!i", 1_000_000) + b"the start of a large packet")
                 block()
             if self._behaviour == "crashes":
                 os.kill(os.getpid(), signal.SIGKILL)

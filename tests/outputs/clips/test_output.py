@@ -13,7 +13,7 @@ from edge.outputs import capped_folder
 from edge.outputs.clips import clip_file
 from tests.capture.clips import ffmpeg
 from tests.capture.conftest import inherited_camera  # noqa: F401
-from tests.helpers import until
+from tests.helpers import is_running, until
 from tests.outputs.clips.rig import FPS, ClipRig, completed, is_complete, numbers_of
 from tests.outputs.clips.test_sources import SHORT, assert_consecutive, assert_surrounds, number_of
 from tests.outputs.rigs import fill, mounted_tmpfs
@@ -85,6 +85,17 @@ def test_a_killed_capture_process_leaves_a_clip_that_goes_on(tmp_path, video):
     assert numbers.count(0) == 2 and number_of(frame) in numbers
 
 
+def test_a_capture_process_that_freezes_within_a_packet_is_replaced(tmp_path, inherited_camera, monkeypatch):  # noqa: F811
+    monkeypatch.setattr("edge.util.child_process._MESSAGE_SECONDS", 1)
+    inherited_camera.behave("freezes within a message")
+    with ClipRig(tmp_path, "gst:fakesrc", SHORT, stall_after="1m") as rig:
+        frozen = rig.next_frame().capture_pid
+        inherited_camera.behave("works")
+        assert until(lambda: rig.feed.fault).cause == "its capture process froze"
+        until(lambda: rig.next_frame().capture_pid != frozen)
+        assert not is_running(frozen)
+
+
 def test_a_clip_plays_even_in_the_middle_of_a_write(tmp_path, noise, monkeypatch):
     write_at = clip_file._write_at
     torn = []
@@ -152,6 +163,23 @@ def test_a_full_disk_costs_clips_but_no_event(tmp_path, noise, monkeypatch):
         until(rig.alert(rig.next_frame()).exists)
 
 
+def test_no_record_names_a_clip_while_the_disk_is_known_to_be_full(tmp_path, video):
+    with mounted_tmpfs(tmp_path / "clips", "101m") as disk, ClipRig(tmp_path, video(), SHORT, loop=True) as rig:
+        (disk / "filler").write_bytes(bytes(10_000_000))
+        rig.until("clips", lost=0, problem="is nearly full")
+        assert rig.alert(rig.next_frame()) is None and rig.status()["clips"]["lost"] == 1
+
+        (disk / "filler").unlink()
+        rig.until("clips", problem=None)
+        assert numbers_of(completed(rig.alert(rig.next_frame())))
+
+
+def test_no_record_names_a_clip_while_the_disk_is_read_only(tmp_path, video):
+    with mounted_tmpfs(tmp_path / "clips", "200m,ro"), ClipRig(tmp_path, video(), SHORT, loop=True) as rig:
+        rig.until("clips", problem="cannot write in")
+        assert rig.alert(rig.next_frame()) is None
+
+
 def test_a_hung_disk_costs_clips_but_no_event_and_no_frame(tmp_path, video, monkeypatch):
     answers = threading.Event()
     write_at = clip_file._write_at
@@ -174,7 +202,6 @@ def test_a_folder_that_cannot_be_made_is_a_fault_that_clears(tmp_path, video):
         assert rig.alert(rig.next_frame()) is None
         rig.until("clips", lost=1, problem="cannot write in")
         (tmp_path / "clips").unlink()
-        rig._outputs.active.by_name["clips"]._wake_up.set()
         rig.until("clips", problem=None)
         assert numbers_of(completed(rig.alert(rig.next_frame())))
 
