@@ -31,6 +31,7 @@ camera_packages() {
     reads_with_gstreamer || return 0
     if compiles_pygobject; then echo libgirepository-1.0-1; else echo python3-gi; fi
     printf '%s\n' gir1.2-{gstreamer,gst-plugins-base}-1.0 gstreamer1.0-{plugins-{base,good,bad},libav} glib-networking
+    if is_jetson; then echo gstreamer1.0-plugins-ugly; fi  # its x264 encodes clips where the hardware cannot, as on an Orin Nano
 }
 
 service_extras() { if compiles_pygobject; then echo service,gstreamer; else echo service; fi; }

@@ -114,6 +114,10 @@ def test_a_jetson_gets_what_the_installer_of_jetson_stats_needs():
     assert {"python3-pip", "python3-setuptools"} <= installed_with_apt(jetson=True)
 
 
+def test_a_jetson_gets_an_encoder_for_clips_as_some_have_none_in_hardware():
+    assert "gstreamer1.0-plugins-ugly" in installed_with_apt(jetson=True)
+
+
 @pytest.mark.parametrize("jetson", [False, True])
 def test_a_machine_gets_either_pyav_or_gstreamer(jetson):
     gets_pyav = "av" in [each.name for each in requirements({"platform_release": "5.15-tegra" if jetson else "6.1"})]
