@@ -12,6 +12,7 @@ def start(options):
     settings["on"], settings["off"] = (GPIO.LOW, GPIO.HIGH) if settings["active_low"] else (GPIO.HIGH, GPIO.LOW)
     GPIO.setmode(GPIO.BOARD)  # pins go by their place on the header
     GPIO.setup(settings["pin"], GPIO.OUT, initial=settings["off"])  # this also releases it after a kill
+    settings["seconds"] = float(settings["seconds"])  # so that a mistake shows now, and not with the relay closed
 
 
 def on_event(event):

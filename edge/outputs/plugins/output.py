@@ -36,6 +36,8 @@ _STEADY_AFTER = 60.0  # seconds without a failure, after which the pauses start 
 # What `on_frame` may return, in events of up to a kilobyte. More would push other events out of the store.
 _BURST_EVENTS = 300
 _EVENTS_PER_SECOND = 10
+# Health shows the failure itself until the plug-in is saved or edited, and only then the event that it has cost.
+_GIVEN_UP_REMEDY = "if the plug-in has been corrected since, wait: a lost event is reported for an hour"
 
 
 class _PastFailure(NamedTuple):
@@ -152,6 +154,7 @@ class PluginOutput(Destination):
                 return
             files.add(process.start())
             self.problem = None
+            log.info("%s: it runs, with %s", self.name, ", ".join(process.functions))  # a misspelt one is missing here
             self._hand_over_until_saved(process, files)
             try:
                 process.stop()
@@ -279,7 +282,7 @@ class PluginOutput(Destination):
     def _give_up(self, event: OutgoingEvent, failure: PluginFailure) -> None:
         cause = f"the event {event.id} was given up, because {failure.cause}"
         log.warning("%s: %s", self.name, cause, extra={"CHECK": f"outputs.{self.name}"})
-        self._outbox.losses.add(1, WorkerError(cause, failure.remedy))
+        self._outbox.losses.add(1, WorkerError(cause, _GIVEN_UP_REMEDY))
         self._finish_event(event)
 
     def _finish_event(self, event: OutgoingEvent) -> None:

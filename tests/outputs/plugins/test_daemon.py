@@ -1,11 +1,16 @@
 """Plug-ins in a real daemon."""
 
 import json
+import re
+import shutil
 
 import pytest
+import yaml
 
-from tests.helpers import Edge, edge, is_running, until, until_check
+from tests.helpers import ROOT, Edge, edge, is_running, status, until, until_check, write_video
+from tests.outputs.plugins.test_examples import EXAMPLES, GPIO
 from tests.service.conftest import Site, sees
+from tests.walker import save_walker, walker_at
 
 
 @pytest.fixture
@@ -33,8 +38,36 @@ def test_a_failure_is_shown_by_health_and_status_until_the_plugin_is_corrected(s
         daemon.process.terminate()
         assert daemon.process.wait(30) == 0
     assert gate.notes == ["seen", "stopped"]
-    assert "plugins.gate: a printed line" in daemon.err
+    assert "plugins.gate: a printed line" in daemon.err and "plugins.gate: it runs, with on_frame, stop" in daemon.err
     assert all(json.loads(line)["type"] for line in daemon.out.splitlines())
+
+
+def test_the_plugins_of_the_manual_run_as_printed_and_no_plugin_gets_what_they_return(site, gate, tmp_path):
+    manual = (ROOT / "docs/plugins.md").read_text(encoding="utf-8")
+    code = tmp_path / "plugins"
+    shutil.copytree(str(EXAMPLES), str(code))
+    (code / "greeter.py").write_text(re.search(r"(?ms)^```python\n(.*?)^```", manual).group(1))
+    (code / "Jetson").mkdir()
+    (code / "Jetson/GPIO.py").write_text(GPIO)
+    (code / "echo.py").write_text("def on_event(event): return {'got': event['type']}")
+    for block in re.findall(r"(?ms)^```yaml\n(.*?)^```", manual):
+        site.save(**yaml.safe_load(block))
+    save_walker(tmp_path / "walker.onnx")
+    write_video(tmp_path / "walk.avi", [walker_at(x) for x in [None] * 10 + list(range(20, 110, 2))])
+    site.save(
+        cameras={"a": {"source": "walk.avi", "loop": True, "lines": {"door": {"points": [[0.5, 0], [0.5, 1]]}}}},
+        model={"source": "walker.onnx", "labels": ["person"]},
+        alerts={"visitor": {"line": "door"}},
+        plugins={"echo": {"source": "plugins/echo.py"}},
+    )
+    with site.start() as daemon:
+        until(lambda: "plugins.greeter: person went " in daemon.err and '"switched_for"' in daemon.out)
+        until(lambda: any('"a","person"' in table.read_text() for table in gate.state.glob("plugins/table/*.csv")))
+        until(lambda: '"got":"alert"' in daemon.out)
+        plugins = [output for name, output in status()["outputs"].items() if name.startswith("plugins.")]
+        assert [(output["restarts"], output["problem"]) for output in plugins] == [(0, None)] * 4
+        daemon.stop()
+    assert gate.notes[:3] == [[18, 0], [18, 1], [18, 0]] and '"got":"plugin"' not in daemon.out
 
 
 def edge_output(command, site, expect):

@@ -62,6 +62,13 @@ def test_the_relay_is_released_by_a_stop_while_it_is_closed(gate, gpio):
     assert gate.notes[-1] == [18, 0]
 
 
+def test_the_relay_never_closes_if_its_seconds_are_no_number(gate, gpio):
+    with gate.start(source=EXAMPLES / "relay.py", options={"pin": 18, "seconds": "2s"}) as unit:
+        unit.publish([alert("visitor")])
+        gate.until(problem="start raised ValueError")
+    assert [18, 1] not in gate.notes
+
+
 def test_the_csv_writer_keeps_text_from_becoming_a_formula(gate):
     labels = ["person", "=1+1", "\t@SUM(A1)", "-2+3", 'a,"b"\n=c', "gr\xfcn"]
     options = {"columns": ["time", "label", "track", "zone"]}

@@ -101,6 +101,7 @@ def test_an_event_that_kills_it_every_time_is_given_up_and_counted(gate):
         assert gate.notes == [1, 2, 2, 2, 3]
         gate.save(NOTES_TRACKS)
         gate.until(problem=f"the event {unit.run}-2 was given up, because on_event exited with status 1")
+        assert "save it" not in gate.status["remedy"]
 
 
 def test_an_event_is_not_repeated_for_what_was_returned_for_it(gate):
