@@ -1,4 +1,5 @@
 import logging
+import re
 import time
 
 import pytest
@@ -8,6 +9,7 @@ from edge.health import daemon_checks, machine_checks
 from edge.health.check import Check, verdict
 from edge.health.statistics import Rates
 from edge.util.logs import RateLimit
+from tests.helpers import ROOT
 
 
 @pytest.mark.parametrize(
@@ -35,6 +37,14 @@ def test_an_ignored_name_stands_for_the_checks_below_it(ignore, ignored):
     assert [check["name"] for check in report["checks"] if check["ignored"]] == [
         f"outputs.{name}" for name in ignored.split()
     ]
+
+
+def test_each_check_in_the_manual_can_be_ignored():
+    manual = (ROOT / "docs/health.md").read_text(encoding="utf-8")
+    first_cells = re.findall(r"(?m)^\| (`[a-z].*?) \|", manual)
+    names = [re.sub(r"<\w+>", "1", name) for cell in first_cells for name in re.findall(r"`(.*?)`", cell)]
+    assert {"switches", "outputs.alert_memory", "outputs.notify.1", "outputs.pictures", "outputs.clips"} <= set(names)
+    assert load(None, [override("test", {"health": {"ignore": names}})]).health.ignore == tuple(names)
 
 
 @pytest.mark.parametrize("kilobytes, expected", [(900_000, "ok"), (100_000, "degraded"), (10_000, "critical")])

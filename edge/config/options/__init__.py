@@ -129,6 +129,7 @@ class CheckName(Scalar):
         "outputs",
         *(f"outputs.{name}" for name in OutputsConfig.declarations()),
         "outputs.alert_memory",
+        "outputs.annotate",
         "outputs.pictures",
         "outputs.plugins",
     )
