@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any, Dict, List, Optional, Sequence, Tuple
 
 from edge.config import tree
-from edge.config.alert_checks import alert_problems, alert_warnings
+from edge.config.alert_checks import alert_problems, alert_warnings, without_unfitting_alerts
 from edge.config.class_lists import class_options_are_known, class_warnings
 from edge.config.drop_ins import drop_ins
 from edge.config.options import Config, DetectionConfig, ModelConfig, PathsConfig
@@ -55,6 +55,9 @@ def load(
     merged = merged_layers(file, overrides, context.problems, contents)
     config = context.read(SectionOf(Config), merged, "") or Config()
     if all_known(config):
+        if any(layer.place.name == "--source" for layer in overrides):
+            config, left_out = without_unfitting_alerts(config)
+            context.warnings += left_out
         context.problems += alert_problems(config)
     if need_camera and all_known(config) and not config.cameras and not context.problems:
         context.problems.append(_no_camera_problem(file, merged.place))
