@@ -22,10 +22,14 @@ class _StreamPosition(NamedTuple):
 class CameraScenes:
     """Call `change` before the first frame.
 
-    `longest_gap` gives, for a camera's name, the seconds without a frame that are not yet an outage.
+    `longest_gap` gives, for a camera's name, the seconds without a frame that are not yet an outage. A track
+    goes on after an outage if its object is still in its place, unless `outages_end_tracks`.
     """
 
-    def __init__(self, longest_gap: Callable[[str], float] = lambda camera: math.inf) -> None:
+    def __init__(
+        self, longest_gap: Callable[[str], float] = lambda camera: math.inf, outages_end_tracks: bool = False
+    ) -> None:
+        self._outages_end_tracks = outages_end_tracks
         self._longest_gap = longest_gap
         self._scenes: Dict[str, Scene] = {}
         self._looks: Dict[str, CameraLooks] = {}
@@ -82,6 +86,8 @@ class CameraScenes:
         looks = self._looks[frame.camera]
         if self._follows_outage(frame):
             scene.note_outage()
+            if self._outages_end_tracks:
+                scene.end_all_tracks()
             looks.note_gap()
         elif frame.lap != self._positions[frame.camera].lap:
             scene.note_jump()

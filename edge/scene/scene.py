@@ -64,6 +64,7 @@ class Scene:
         self._settling = _SettlingPeriod(Reason.UNWATCHED, until=math.inf)
         self._applied_rules: Optional[SceneRules] = None  # lags behind `rules` until the next frame
         self._view = FieldOfView.of((1, 1), None)  # of the last frame
+        self._ending_tracks: List[Track] = []
         self._tracked_until = -math.inf  # the time up to which the tracks are current
         self._detection_wanted_at = math.inf
 
@@ -120,6 +121,10 @@ class Scene:
         self._phase = _Phase.WAITING
         self._tracker.note_outage()
 
+    def end_all_tracks(self) -> None:
+        """Has every present track end with the next frame, in which the objects get new ones."""
+        self._ending_tracks = list(self._tracker.tracks)
+
     def needs_detection(self, frame: Frame) -> bool:
         """Returns whether this frame must go through the model. If not, it counts as skipped for lack of motion."""
         if not self.rules.motion:
@@ -163,7 +168,9 @@ class Scene:
         if with_pictures or for_alerts:
             self._event_pictures.open_frame(frame.picture, for_all_events=with_pictures)
         elapsed = self._advance_to(frame.stream_time, size)
-        events = self._apply_new_rules(frame, size)
+        events = self._end_tracks(self._ending_tracks, frame)
+        self._ending_tracks = []
+        events += self._apply_new_rules(frame, size)
         tracks = self._tracker.update(frame, detections, self.rules.kinds, elapsed, result.overlooked)
         events += self._report_visible_tracks(frame, with_pictures, for_alerts)
         lost = self._tracker.lost_tracks(frame.stream_time, self._view.region)

@@ -29,7 +29,7 @@ class RecordingPlayer:
         self._input_size = backend.layout.input.width, backend.layout.input.height
         self._rate_cap = RateCap(max_fps) if max_fps else None
         self._queue = LookQueue(backend, plan.labels)
-        self._scenes = CameraScenes()
+        self._scenes = CameraScenes(outages_end_tracks=True)  # days may lie between two files
         self._stages = FrameStages(self._scenes, sink)
         backend.select(plan.selection)
         self._scenes.change(plan)
