@@ -102,4 +102,8 @@ def test_batches_keep_cameras_apart_and_change_no_replay(site, tmp_path):
         if x is not None:
             expected = [x if record["camera"] == "a" else 128 - x]
         assert [item["box"][0] + 20 for item in record["detections"]] == pytest.approx(expected, abs=1.5)
-    assert edge(*replay, env=fake_gpu()).out == on_cpu and crossings(parsed(on_cpu)) == [("a", "in")]
+    expected = parsed(on_cpu)
+    assert crossings(expected) == [("a", "in")]
+    for event in expected:  # the GPU rounds to FP16
+        event.update(box=pytest.approx(event["box"], abs=0.5), score=pytest.approx(event["score"], abs=0.002))
+    assert parsed(edge(*replay, env=fake_gpu()).out) == expected

@@ -44,6 +44,9 @@ def test_the_configuration_means_the_same(release):
     masked[".outputs.webhook.url"] = "https://hooks.example"
     masked[".cameras.front.source"] = written[".cameras.front.source"].replace("/main", "")
     masked[".model.source"] = "https://models.example"
+    if config.outputs.notify:
+        masked[".outputs.notify.url"] = ["ntfys://***"]
+        assert list(config.outputs.notify.url) == written[".outputs.notify.url"]
     addresses = [config.outputs.webhook.url, config.cameras["front"].source.location, config.model.source]
     assert addresses == [written[key] for key in (".outputs.webhook.url", ".cameras.front.source", ".model.source")]
     assert {key: read[key] for key in written} == {**written, **masked} and config.http.token == "secret"

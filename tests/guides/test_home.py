@@ -71,7 +71,7 @@ def test_a_visitor_gives_one_message_and_home_assistant_switches_that_off(guide,
         until_healthy_and_detecting()
         health = guide.run_next("health").out
         assert all(re.search(f"ok +{name} ", health) for name in ("camera.front", "outputs.notify.1", "outputs.mqtt"))
-        assert alert["clip"] in http_request(f"/events/{alert['id']}", token=PASSWORD).read().decode()
+        assert alert["clip"] in http_request(f"/page/event/{alert['id']}", token=PASSWORD).read().decode()
         assert b"moov" in http_request(f"/clips/{alert['clip']}", token=PASSWORD).read()
 
         listed = re.findall(r"^\| `(\w+\.home_\w+)`", guide.text, re.MULTILINE)

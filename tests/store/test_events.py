@@ -92,6 +92,8 @@ def test_damage_is_reported_and_a_garbled_record_hides_no_other(state):
 
 
 def test_following_outlasts_restarts_and_a_deleted_store_and_ends_on_ctrl_c(state):
+    # Tests that run as a shell's background job ignore this signal, and the command would inherit that.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
     with Edge("events", "--follow") as follower:
         until(lambda: "waiting for edge" in follower.err)
         with DispatcherRig(state) as unit:

@@ -68,6 +68,6 @@ outputs:
   clips: {before: 25s, after: 15s, max_size: 2GB, events: [alert, line_crossed]}
   store: {max_size: 20MB}
 plugins:
-  gate: {source: /srv/gate.py, options: {pin: 18}, max_age: 5s, timeout: 20s, max_memory: 200MB}
+  gate: {source: /srv/gate.py, options: {key: secret}, max_age: 5s, timeout: 20s, max_memory: 200MB}
 http: {listen: "0.0.0.0:8481", token: secret}
 health: {ignore: [time]}
