@@ -14,6 +14,7 @@ from urllib.parse import parse_qsl, urlsplit
 
 import numpy as np
 from aiosmtpd.controller import Controller
+from aiosmtpd.smtp import AuthResult
 
 from edge.core.events import ALERT, Event, EventPicture
 from edge.core.picture import Picture
@@ -27,6 +28,12 @@ def picture(shade=128):
 def alert(name="visitor", at=None, shown=None, **fields):
     usual = {"alert": name, "camera": "front", "zone": "porch", "label": "person", "track": 1, "count": 1}
     return Event(ALERT, time.time() if at is None else at, {**usual, **fields}, shown)
+
+
+def server_context(certificate):
+    context = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
+    context.load_cert_chain(*map(str, certificate))
+    return context
 
 
 def _read_message(request, body):
@@ -83,9 +90,7 @@ class Phone:
 
         self.server = Server(("127.0.0.1", self.port), Handler)
         if certificate:
-            context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
-            context.load_cert_chain(*map(str, certificate))
-            self.server.socket = context.wrap_socket(self.server.socket, server_side=True)
+            self.server.socket = server_context(certificate).wrap_socket(self.server.socket, server_side=True)
         threading.Thread(target=self.server.serve_forever, args=(0.02,), daemon=True).start()
         return self
 
@@ -109,6 +114,7 @@ class MailServer:
         self.port = free_port()
         self.url = f"mailto://127.0.0.1:{self.port}?smtp=127.0.0.1&from=edge@example.org&to=owner@example.org"
         self.mails = []
+        self.passwords = []
         self.unknown_recipients = set()
         self._controller = None
 
@@ -116,6 +122,15 @@ class MailServer:
         self._controller = Controller(self, hostname="127.0.0.1", port=self.port, ready_timeout=60, **options)
         self._controller.start()
         return self
+
+    def start_with_tls(self, certificate, mode):
+        """Takes any login. `mode` is Apprise's: "starttls" or "ssl"."""
+        tls = {"ssl_context" if mode == "ssl" else "tls_context": server_context(certificate)}
+        return self.start(authenticator=self._log_in, auth_require_tls=False, **tls)
+
+    def _log_in(self, server, session, envelope, mechanism, login):
+        self.passwords.append(login.password.decode())
+        return AuthResult(success=True)
 
     def stop(self):
         if self._controller:

@@ -10,6 +10,7 @@ from apprise.attachment.file import AttachFile
 
 from edge.config.notify_addresses import scheme_of
 from edge.outputs import network
+from edge.outputs.notify.certificates import checking_certificates
 from edge.outputs.notify.failures import FailureKind, SendFailure, gathering_evidence
 from edge.outputs.notify.messages import Message
 from edge.util.apprise_library import parse_service
@@ -80,7 +81,7 @@ class AppriseClient:
 
     def _send(self, message: Message, attachment: Any = None) -> Optional[SendFailure]:
         is_sent = False
-        with gathering_evidence() as evidence:
+        with gathering_evidence() as evidence, checking_certificates(self._service):
             # Apprise.notify would use a pool of threads that all addresses share, and that holds up the exit.
             is_sent = self._service.notify(
                 title=message.title, body=self._body(message), attach=attachment, body_format=apprise.NotifyFormat.TEXT

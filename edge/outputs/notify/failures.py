@@ -161,7 +161,7 @@ def _explain_error(wrapped: BaseException) -> SendFailure:
 
 def _explain_network_error(error: BaseException) -> SendFailure:
     if isinstance(error, ssl.CertificateError) or getattr(error, "reason", None) == "CERTIFICATE_VERIFY_FAILED":
-        remedy = "check the board's date and the host's name, or name its authority in REQUESTS_CA_BUNDLE"
+        remedy = "check the board's date and the host's name, or add its authority to the system's"
         return SendFailure(FailureKind.OUTAGE, "the service's certificate is not trusted", remedy)
     if isinstance(error, ssl.SSLError):
         return SendFailure(FailureKind.NO_ANSWER, f"TLS failed ({error.reason})", "check the scheme and the port")
