@@ -51,7 +51,8 @@ def load(
     A `portable` result is for checking only: some of its values may be unknown. `contents` stands in for what is on
     the disk now, and `last_good` says that a daemon has run on those contents before.
     """
-    context = ParseContext(portable, check_files, last_good)
+    is_for_running = check_files or need_camera  # other commands, such as `edge counts`, send no message
+    context = ParseContext(portable, check_files, last_good, check_addresses=is_for_running)
     merged = merged_layers(file, overrides, context.problems, contents)
     config = context.read(SectionOf(Config), merged, "") or Config()
     if all_known(config):
@@ -81,7 +82,7 @@ def _no_camera_problem(file: Optional[Path], place: Place) -> Problem:
 
 def included_files(file: Optional[Path], overrides: Sequence[Node], contents: ConfigContents) -> List[Path]:
     """Lists the files of secrets and labels, without reading them. Raises ConfigError for text that is not YAML."""
-    context = ParseContext(portable=True)
+    context = ParseContext(portable=True, check_addresses=False)
     context.read(SectionOf(Config), merged_layers(file, overrides, [], contents), "")
     return context.included_files
 

@@ -45,7 +45,7 @@ class _AppriseAddress(Kind):
             raise UserError("this holds several addresses; give each as an item of a list, as in [first, second]")
         if re.search(r"[\x00-\x1f\x7f]", address):
             raise UserError(f"this {scheme}:// address has a line break or control character; write it on one line")
-        if not _is_accepted(address):
+        if context.check_addresses and not _is_accepted(address):
             raise UserError(
                 f"Apprise does not accept this {scheme}:// address; compare it with Apprise's page on that service, "
                 "and escape any /, ?, # or @ of a password, as in %2F"

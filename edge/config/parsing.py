@@ -68,12 +68,16 @@ class ParseContext:
     """Holds the settings and findings of one pass over a configuration.
 
     `portable` does without the board's variables, secrets and files, and `check_files=False` only without its files.
+    `check_addresses=False` does without Apprise, which alone can judge notify's addresses but takes long to load.
     `last_good` accepts what an older release may have stored as the last good configuration, such as a blank secret.
     """
 
-    def __init__(self, portable: bool = False, check_files: bool = True, last_good: bool = False) -> None:
+    def __init__(
+        self, portable: bool = False, check_files: bool = True, last_good: bool = False, check_addresses: bool = True
+    ) -> None:
         self.portable = portable
         self.check_files = check_files and not portable
+        self.check_addresses = check_addresses
         self.last_good = last_good
         self.problems: List[Problem] = []
         self.warnings: List[Problem] = []  # about settings that were given and have no effect
