@@ -72,11 +72,12 @@ def test_every_source_file_that_the_architecture_names_exists():
 
 
 def test_every_example_configuration_is_valid(tmp_path):
-    """The guides are left to tests/guides, which runs them."""
+    """The guides are left to guides/, and Home Assistant's automations to outputs/test_home_assistant.py."""
     examples = []
     for page in [README, *ROOT.glob("docs/*.md")]:
         for example in re.findall(r"(?ms)^```yaml\n(.*?)^```", text_of(page)):
-            examples.append((page, example))
+            if not example.startswith("triggers:"):
+                examples.append((page, example))
     assert len(examples) > 10
     for page, example in examples:
         file = tmp_path / f"{page.stem}.yaml"  # an error then names the page

@@ -21,7 +21,7 @@ PICTURE = "image.gate_visitor_alert_picture"
 def automations():
     """Returns one with the manual's trigger, and one with Home Assistant's own trigger for event entities."""
     manual = (ROOT / "docs/switches.md").read_text(encoding="utf-8")
-    (example,) = re.findall(r"(?ms)^```yml\n(.*?)^```", manual)
+    (example,) = re.findall(r"(?ms)^```yaml\n(triggers:.*?)^```", manual)
     received = {"trigger": "event.received", "target": {"entity_id": EVENT}, "options": {"event_type": "alert"}}
     attributes = "{{ dict(trigger.to_state.attributes) | tojson }}"
     return [
