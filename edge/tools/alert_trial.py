@@ -16,6 +16,7 @@ from edge.config.options.outputs import MqttConfig
 from edge.core.events import ALERT, Event
 from edge.outputs.base import OutputInstance, TrialAlert
 from edge.outputs.jpeg import encode_jpeg
+from edge.outputs.message_pictures import MessagePictures
 from edge.outputs.records import event_record, new_run
 from edge.outputs.running import turned_on
 from edge.outputs.table import OutputEntry
@@ -107,7 +108,8 @@ def _write_centred(pixels: np.ndarray, text: str, baseline: int, scale: float, t
 
 def send_to_outputs(config: Config, trial: TrialAlert) -> List[TrialResult]:
     """Sends a trial to all outputs side by side, and returns a result for each, in the order of their table."""
-    outputs = turned_on(config)
+    # The keeper of messages' pictures is no output that a user has turned on.
+    outputs = [(entry, instance) for entry, instance in turned_on(config) if entry.output_class is not MessagePictures]
     silence = f"no answer in {ANSWER_WITHIN:g} s; check the network or the disk"
     results = {instance.name: TrialResult(instance.name, TrialOutcome.FAILED, silence) for _, instance in outputs}
 

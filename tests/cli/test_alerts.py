@@ -12,6 +12,7 @@ from edge.outputs.jsonl import JsonlOutput
 from edge.outputs.mqtt.output import MqttOutput
 from edge.tools import alert_trial
 from tests.helpers import edge, status, until, until_check
+from tests.outputs.notify_rigs import Phone
 from tests.service.conftest import Site
 
 ALERTS = {"visitor": {"cooldown": "1m"}, "queue": {"cooldown": "5m"}}
@@ -109,6 +110,38 @@ def test_a_trial_needs_no_daemon_and_each_output_answers(site, broker):
     failed = alerts(site, "test", "queue", expect=1)
     assert "cannot reach 127.0.0.1" in failed.out and "did not reach mqtt" in failed.err
     assert "queue is switched off" in failed.err and len(records(site, "alert")) == 2
+
+
+def test_a_trial_has_the_fields_of_its_alert_and_reaches_notify_and_the_webhook(site, receiver):
+    lines = {name: {"points": [[x, 0], [x, 1]]} for name, x in (("west", 0.2), ("east", 0.8))}
+    routes = {"east": {"from": "west", "to": "east", "distance": "20m"}}
+    phone = Phone().start()
+    outputs = {"notify": {"url": phone.url}, "webhook": {"url": receiver.start().url}}
+    camera = {**site.settings["cameras"]["a"], "lines": lines, "routes": routes}
+    site.save(cameras={"a": camera}, alerts={"fast": {"route": "east"}, "slow": {"stays": "20s"}}, outputs=outputs)
+    try:
+        results = json.loads(alerts(site, "test", "fast", "--json").out)
+        alerts(site, "test", "slow")
+        site.save(outputs={"notify": {"url": phone.url, "events": "plugin"}})
+        assert "outputs.notify.events leaves out alert" in alerts(site, "test", "slow").out
+    finally:
+        phone.stop()
+    assert {result["output"]: result["result"] for result in results} == dict.fromkeys(
+        ("jsonl", "webhook", "notify.1"), "sent"
+    )
+    fast, slow, _ = receiver.accepted
+    assert (fast["route"], fast["seconds"], fast["speed_kmh"], slow["dwell"]) == ("east", 2, 36, 20)
+    said = [message.text.splitlines()[1] for message in phone.messages]
+    assert said == ["person took route east, at 36 km/h", "person in view for 20 s"]
+
+
+@pytest.mark.parametrize(
+    "command, status, is_loaded", [("alerts list", 0, False), ("counts", 2, False), ("config check", 0, True)]
+)
+def test_only_a_command_that_needs_apprise_loads_it(site, command, status, is_loaded):
+    site.save(outputs={"notify": {"url": "json://127.0.0.1:9/"}})
+    done = edge(*command.split(), "-c", site.file, env={"PYTHONVERBOSE": "1"}, expect=status)
+    assert ("import 'apprise'" in done.err) == is_loaded
 
 
 def test_a_trial_needs_an_alert_and_an_output_that_takes_it(site):

@@ -98,13 +98,27 @@ WORDINGS = [
         "Route north",
         "car took route north in 1.8 s, at 48 km/h",
     ),
-    (events.ALERT, {**OBJECT, "alert": "jam", "count": 4}, "Alert: jam", "4 objects (such as car) in view"),
+    (events.ALERT, {**OBJECT, "alert": "jam", "count": 4}, "Alert: jam", "car and 3 more in view"),
+    (events.ALERT, {**OBJECT, "alert": "a", "zone": "b", "dwell": 20.1}, "Alert: a", "car in zone b for 20 s"),
+    (
+        events.ALERT,
+        {**OBJECT, "alert": "a", "dwell": 600.1, "count": 2},
+        "Alert: a",
+        "car and 1 more in view for 10 min",
+    ),
+    (
+        events.ALERT,
+        {**OBJECT, "alert": "a", "route": "b", "speed_kmh": 9.54},
+        "Alert: a",
+        "car took route b, at 10 km/h",
+    ),
+    (events.OBJECT_LEFT, {**OBJECT, "dwell": 30012.3}, "Gone from front", "car left the view after 8.3 h"),
     (events.ALERT, {**OBJECT, "alert": "in", "line": "a"}, "Alert: in", "car crossed line a"),
     (
         events.ALERT_SWITCHED,
         {"alert": "jam", "on": False, "origin": "mqtt"},
         "Alert switched: jam",
-        "jam was switched off from mqtt",
+        "jam was switched off from MQTT",
     ),
     (events.PLUGIN, {"plugin": "gate", "data": {"a": "b\n\ud800", "c": [1]}}, "Plug-in gate", "a: b  , c: [1]"),
     (events.PLUGIN, {"plugin": "gate", "data": {"a": "b" * 9000}}, "Plug-in gate", f"a: {'b' * 194}..."),
@@ -121,6 +135,17 @@ def test_every_type_of_event_has_its_wording(tmp_path, phone):
             message = phone.until(number)[-1]
             where = "Camera front on gate" if "camera" in fields else "Device gate"
             assert (message.title, message.text.splitlines()) == (title, [first_line, where])
+
+
+def test_each_fault_has_a_line_of_its_own(tmp_path, phone):
+    faults = {"time": "late; " + "x" * 300, **{f"camera.{name}": "down; see: log" for name in "abcde"}}
+    message = "; ".join(f"{name}: {text}" for name, text in faults.items())
+    fields = {"status": "critical", "faults": dict.fromkeys(faults, "critical"), "message": message}
+    with DispatcherRig(tmp_path, notify={"url": phone.start().url, "events": "health_changed"}) as unit:
+        unit.publish([Event(events.HEALTH_CHANGED, time.time(), fields)])
+        first, *others = phone.until(1)[0].text.splitlines()
+    assert first.startswith("time: late; xxx")
+    assert others == [*(f"camera.{name}: down; see: log" for name in "abc"), "And 2 more", "Device gate"]
 
 
 def test_a_mail_has_the_picture_and_its_label_stays_text(tmp_path, mail):
@@ -256,6 +281,22 @@ def test_a_backlog_stays_with_its_address_when_the_list_is_edited(tmp_path, phon
     assert working.titles == dead.titles == ["Alert: a", "Alert: b"]
 
 
+def test_an_edit_does_not_repeat_a_message_that_is_on_its_way(tmp_path, phone, monkeypatch):
+    monkeypatch.setattr(Worker, "HANDOVER_TIMEOUT", 0)  # stands for any wait that is shorter than the service takes
+    released = threading.Event()
+    phone.start().answer = lambda message: released.wait(90) and 200
+    settings = {"url": phone.url + "?rto=90"}
+    with DispatcherRig(tmp_path, notify=settings) as unit:
+        unit.publish([alert("a")])
+        until(lambda: phone.attempts)
+        unit.edit(notify={**settings, "link": "http://gate.example"})
+        unit.publish([alert("b")])
+        unit.until("notify.1", waiting=2)
+        released.set()
+        unit.until("notify.1", waiting=0)
+    assert [attempt.title for attempt in phone.attempts] == ["Alert: a", "Alert: b"]
+
+
 def test_a_corrected_address_gets_the_backlog_however_often_it_was_refused(tmp_path, phones):
     mistyped, other, _ = phones
     mistyped.start().answer = lambda message: 400 if "typo" in message.path else 200
@@ -281,6 +322,7 @@ def test_a_new_address_takes_the_outbox_of_the_one_that_it_most_likely_replaces(
     assert names("ntfy://c", "ntfy://a2") == [3, 1]
     assert names("mailtos://d", "ntfy://a2") == [3, 1]
     assert names("json://e", "mailtos://b", "mailtos://d", "ntfy://a2") == [4, 2, 3, 1]
+    assert (tmp_path / outboxes.FILE_NAME).stat().st_mode & 0o777 == 0o600
     (tmp_path / outboxes.FILE_NAME).write_text('{"outboxes": [7]}')
     assert names("ntfy://a", "ntfy://b") == [1, 2]
 
@@ -409,12 +451,6 @@ def test_a_trial_is_marked_and_each_output_says_how_it_fared(tmp_path, phones, r
     assert shade_of(message.jpeg) == 70 and receiver.accepted[0]["id"] == "trial" and not os.listdir(tmp_path)
     receiver.answer = lambda record: (401, {})
     assert send_trials(tmp_path, webhook={"url": receiver.url}) == {"webhook": "127.0.0.1 answers HTTP 401"}
-
-
-def test_an_output_that_takes_no_alerts_gets_no_trial(tmp_path, phone, receiver):
-    notify_settings = {"url": phone.start().url, "events": "plugin"}
-    answers = send_trials(tmp_path, notify=notify_settings, webhook={"url": receiver.start().url, "events": "plugin"})
-    assert answers == {"webhook": None, "notify.1": None} and not phone.attempts and not receiver.requests
 
 
 # Costs.

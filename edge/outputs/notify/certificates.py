@@ -42,7 +42,7 @@ class _CheckingSmtp(smtplib.SMTP):
         return super().starttls(context=_mail_context())
 
     def quit(self) -> Any:
-        """Ignores a connection that is closed already. That error would hide the reason, such as a wrong certificate."""
+        """Ignores a connection that is closed already. That error would hide the cause, such as a wrong certificate."""
         with suppress(OSError):
             super().quit()
 

@@ -5,6 +5,7 @@ text stay in the body, which is escaped for each service.
 """
 
 import json
+import re
 import time
 from calendar import timegm
 from typing import Any, Counter, Dict, List, Mapping, NamedTuple, Optional
@@ -15,6 +16,7 @@ Record = Mapping[str, Any]
 
 _LONGEST_LINE = 200  # characters
 _MOST_COUNTS = 10  # lines in a summary
+_MOST_FAULTS = 4  # lines in a message about health
 _TITLES = {
     events.OBJECT_APPEARED: "Seen by {camera}",
     events.OBJECT_LEFT: "Gone from {camera}",
@@ -29,12 +31,13 @@ _TITLES = {
 }
 _ACTIONS = {
     events.OBJECT_APPEARED: "came into view",
-    events.OBJECT_LEFT: "left the view after {dwell} s",
+    events.OBJECT_LEFT: "left the view after {dwell}",
     events.ZONE_ENTERED: "entered zone {zone}",
-    events.ZONE_LEFT: "left zone {zone} after {dwell} s",
+    events.ZONE_LEFT: "left zone {zone} after {dwell}",
     events.LINE_CROSSED: "crossed line {line}, going {direction}",
-    events.ROUTE_COMPLETED: "took route {route} in {seconds} s",
+    events.ROUTE_COMPLETED: "took route {route} in {seconds}",
 }
+_ORIGINS = {"cli": "the command line", "mqtt": "MQTT"}
 
 
 class Message(NamedTuple):
@@ -56,7 +59,8 @@ def time_of(record: Record) -> float:
 
 
 def event_message(record: Record, is_late: bool, page: Optional[str]) -> Message:
-    lines = [_what(record), _where(record)]
+    lines = _faults(record) if record["type"] == events.HEALTH_CHANGED else [_what(record)]
+    lines.append(_where(record))
     if is_late:
         lines.append(f"This happened at {_when(record)}")
     return Message(_title(record), _join(lines), _link(page, record))
@@ -113,7 +117,8 @@ def _title(record: Record) -> str:
 
 
 def _what(record: Record) -> str:
-    fields = _RecordFields(record)
+    durations = {name: _duration(record[name]) for name in ("dwell", "seconds") if name in record}
+    fields = _RecordFields({**record, **durations})
     event_type = record["type"]
     if event_type == events.ALERT:
         return _what_set_off(fields)
@@ -122,23 +127,44 @@ def _what(record: Record) -> str:
     if event_type == events.ALERT_SWITCHED:
         return _switch(fields)
     if event_type == events.HEALTH_CHANGED:
-        return record.get("message") or "All is well again"
+        return "; ".join(_faults(record))
     if event_type == events.PLUGIN:
         return ", ".join(f"{name}: {_plain(value)}" for name, value in record.get("data", {}).items())
     return ""
 
 
 def _what_set_off(alert: Record) -> str:
-    count = alert.get("count", 1)
-    seen = alert["label"] if count <= 1 else f"{count} objects (such as {alert['label']})"
-    if "zone" in alert:
-        return f"{seen} in zone {alert['zone']}"
+    label = alert["label"]
     if "line" in alert:
         direction = f", going {alert['direction']}" if "direction" in alert else ""
-        return f"{seen} crossed line {alert['line']}{direction}"
+        return f"{label} crossed line {alert['line']}{direction}"
     if "route" in alert:
-        return f"{seen} took route {alert['route']}{_speed(alert)}"
-    return f"{seen} in view"
+        return f"{label} took route {alert['route']}{_speed(alert)}"
+    place = f"in zone {alert['zone']}" if "zone" in alert else "in view"
+    stay = f" for {alert['dwell']}" if "dwell" in alert else ""
+    count = alert.get("count", 1)
+    others = f" and {count - 1} more" if count > 1 else ""  # which may have other labels
+    return f"{label}{others} {place}{stay}"
+
+
+def _faults(health: Record) -> List[str]:
+    """Returns a line for each failing check, so that a long one does not push the others out of the message."""
+    if not health.get("message"):
+        return ["All is well again"]
+    names = "|".join(map(re.escape, health.get("faults", ())))
+    lines = re.split(f"; (?=(?:{names}): )", health["message"])
+    left_out = len(lines) - _MOST_FAULTS
+    return [*lines[:_MOST_FAULTS], f"And {left_out} more"] if left_out > 0 else lines
+
+
+def _duration(seconds: float) -> str:
+    if seconds < 10:
+        return f"{round(seconds, 1):g} s"
+    if seconds < 120:
+        return f"{seconds:.0f} s"
+    if seconds < 7200:
+        return f"{seconds / 60:.0f} min"
+    return f"{seconds / 3600:.1f} h"
 
 
 def _speed(record: Record) -> str:
@@ -148,7 +174,8 @@ def _speed(record: Record) -> str:
 
 def _switch(record: Record) -> str:
     state = "on" if record.get("on") else "off"
-    return f"{record['alert']} was switched {state} from {record['origin']}"
+    origin = _ORIGINS.get(record["origin"], record["origin"])
+    return f"{record['alert']} was switched {state} from {origin}"
 
 
 def _plain(value: Any) -> str:

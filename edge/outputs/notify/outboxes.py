@@ -44,6 +44,7 @@ def save_outbox_names(state: Path, addresses: Sequence[str]) -> None:
     try:
         state.mkdir(parents=True, exist_ok=True)
         with atomic_write(state / FILE_NAME) as file:
+            os.fchmod(file.fileno(), 0o600)  # a short topic or password could be guessed from its hash
             file.write(json.dumps(content).encode())
     except OSError as error:
         cause = f"cannot write {state / FILE_NAME}: {error.strerror}"

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, List, Optional, Sequence
 
 from edge.config.options import Config
 from edge.config.options.notify import NotifyConfig
-from edge.core.events import ALERT, FRAME_EVENT_TYPES
+from edge.core.events import FRAME_EVENT_TYPES
 from edge.outputs import network  # noqa: F401  # it has to be loaded before any thread loads Apprise
 from edge.outputs.base import Destination, OutputContext, OutputInstance, TrialAlert
 from edge.outputs.notify import messages
@@ -33,6 +33,9 @@ _SUSPECT_MESSAGE_AFTER = 3  # failures in a row
 
 class NotifyOutput(Destination):
     """Serves one address. Its settings are those of `notify`, with that address alone."""
+
+    # After an edit, the successor would repeat a message that is still on its way. An address may allow a long silence.
+    HANDOVER_TIMEOUT = 120.0
 
     _client: "AppriseClient"
 
@@ -63,11 +66,9 @@ class NotifyOutput(Destination):
             save_outbox_names(config.paths.state, config.outputs.notify.url)
 
     @classmethod
-    def send_trial(cls, settings: NotifyConfig, config: Config, trial: TrialAlert) -> Optional[str]:
+    def send_trial(cls, settings: NotifyConfig, config: Config, trial: TrialAlert) -> str:
         from edge.outputs.notify.client import AppriseClient
 
-        if ALERT not in (settings.events or ()):
-            return None
         client = AppriseClient(settings.url[0])
         message = messages.trial_message(json.loads(trial.record), settings.link)
         outcome = client.deliver(message, trial.jpeg, suspect_picture=True)

@@ -12,7 +12,6 @@ from urllib.parse import urlsplit
 
 from edge.config.options import Config
 from edge.config.options.outputs import WebhookConfig
-from edge.core.events import ALERT
 from edge.outputs.base import Destination, OutputContext, TrialAlert
 from edge.outputs.webhook.reply import WebhookReply
 from edge.store.outbox import WINDOW, OutgoingEvent
@@ -64,11 +63,9 @@ class WebhookOutput(Destination):
         self._receiver_takes_others = False  # whether the latest event that was not deferred got a 2xx
 
     @classmethod
-    def send_trial(cls, settings: WebhookConfig, config: Config, trial: TrialAlert) -> Optional[str]:
+    def send_trial(cls, settings: WebhookConfig, config: Config, trial: TrialAlert) -> str:
         from edge.outputs.webhook.client import WebhookClient
 
-        if settings.events and ALERT not in settings.events:
-            return None
         with closing(WebhookClient(settings, "webhook")) as client:
             reply = client.post(OutgoingEvent.with_record(trial.id, trial.record))
         if not reply.is_accepted:
