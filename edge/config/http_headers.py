@@ -30,6 +30,8 @@ class _HeaderValue(Secret):
         if node.blank_at or node.value == {}:
             raise UserError(NO_SECRET)
         value = super().read(node, key, context).strip()
+        if re.search(r"(?:^|\s)!file\s", value):
+            raise UserError('!file stands only for a whole value, without quotes; put "Bearer" or the like in the file')
         if not re.fullmatch(r"[\t -~]*", value):
             raise UserError("a header takes only printable ASCII on one line; remove line breaks and other characters")
         return value

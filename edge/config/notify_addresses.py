@@ -22,12 +22,37 @@ def scheme_of(address: str) -> str:
     return match.group().lower() if match else ""
 
 
-def _is_accepted(address: str) -> bool:
+def _check_form(address: str) -> None:
+    """Raises UserError unless the text is one address and nothing else."""
+    if address.startswith(("'", '"', "<")):
+        raise UserError("the address has quotes or brackets around it, which count as a part of it here; remove them")
+    scheme = scheme_of(address)
+    if not scheme:
+        raise UserError(
+            "this does not start with a service's scheme; write an Apprise address, such as ntfys://host/topic, "
+            "and put it in quotes if it has a comma"
+        )
+    if _FURTHER_ADDRESS.search(address):
+        raise UserError("this holds several addresses; give each as an item of a list, as in [first, second]")
+    if re.search(r"[\x00-\x1f\x7f]", address):
+        raise UserError(f"this {scheme}:// address has a line break or control character; write it on one line")
+    if " #" in address:
+        raise UserError("a comment would count as a part of this address; remove it, or write a # as %23")
+
+
+def _check_with_apprise(address: str) -> None:
     try:
         from edge.util.apprise_library import parse_service  # only now, since it takes time and memory
     except ImportError as error:
         raise UserError(f"Apprise cannot be loaded ({error}); install edge again") from None
-    return parse_service(address) is not None
+    if parse_service(address) is not None:
+        return
+    scheme = scheme_of(address)
+    if scheme in ("http", "https"):
+        remedy = "start it with the service's own scheme, as in ntfys://host/topic, or give it to outputs.webhook"
+    else:
+        remedy = "compare it with Apprise's page on that service, and escape any /, ?, # or @ of a login, as in %2F"
+    raise UserError(f"Apprise does not accept this {scheme}:// address; {remedy}")
 
 
 class _AppriseAddress(Kind):
@@ -35,21 +60,9 @@ class _AppriseAddress(Kind):
         address = context.text(node, secret=True).strip()
         if context.last_good:  # a newer Apprise may refuse it, and the rest of the configuration must still run
             return address
-        scheme = scheme_of(address)
-        if not scheme:
-            raise UserError(
-                "this does not start with a service's scheme; write an Apprise address, such as ntfys://host/topic, "
-                "and put it in quotes if it has a comma"
-            )
-        if _FURTHER_ADDRESS.search(address):
-            raise UserError("this holds several addresses; give each as an item of a list, as in [first, second]")
-        if re.search(r"[\x00-\x1f\x7f]", address):
-            raise UserError(f"this {scheme}:// address has a line break or control character; write it on one line")
-        if context.check_addresses and not _is_accepted(address):
-            raise UserError(
-                f"Apprise does not accept this {scheme}:// address; compare it with Apprise's page on that service, "
-                "and escape any /, ?, # or @ of a password, as in %2F"
-            )
+        _check_form(address)
+        if context.check_addresses:
+            _check_with_apprise(address)
         return address
 
     def show(self, value: str) -> str:

@@ -31,7 +31,9 @@ def test_mail_is_among_the_services(read):
     [
         ("[ntfy://host/a, 'tgram://s3cr3t']", "[1]", "does not accept this tgram:// address"),
         ("nfty://s3cr3t", "[0]", "does not accept this nfty:// address"),
-        ("https://s3cr3t.example/s3cr3t", "[0]", "does not accept this https:// address"),
+        ("https://s3cr3t.example/s3cr3t", "[0]", "https:// address; start it with the service's own scheme"),
+        ("'\"ntfy://s3cr3t\"'", "[0]", "quotes or brackets around it"),
+        ("'ntfy://host/s3cr3t # my phone'", "[0]", "a comment"),
         ("json://[s3cr3t", "[0]", "does not accept this json:// address"),
         ("s3cr3t.example/topic", "[0]", "scheme"),
         ("[ntfy://host/a,s3cr3t]", "[1]", "in quotes if it has a comma"),
@@ -75,6 +77,8 @@ def test_a_later_layer_adds_and_removes_headers(read):
     [
         ('{X-Key: "s3cr3t\\r\\nX-Other: b"}', "one line"),
         ("{X-Key: s3cr3t\u00e9}", "ASCII"),
+        ("\n      Authorization: Bearer !file s3cr3t.key", "only for a whole value"),
+        ("{X-Key: '!file s3cr3t.key'}", "without quotes"),
         ("{X-Key: a,s3cr3t}", "a comma"),
         ("{X-Key:s3cr3t}", "space after the colon"),
         ("{'X Key s3cr3t': a}", "no header's name"),
