@@ -2,6 +2,7 @@
 
 import os
 import sys
+import time
 from contextlib import closing
 from pathlib import Path
 
@@ -74,6 +75,15 @@ def private_folders(tmp_path, monkeypatch):
     monkeypatch.setenv("EDGE_CONFIG", os.devnull)
     monkeypatch.setenv("PYTHONPATH", str(ROOT), prepend=os.pathsep)
     monkeypatch.setenv("no_proxy", "127.0.0.1", prepend=",")
+
+
+@pytest.fixture
+def berlin(monkeypatch):
+    with monkeypatch.context() as patch:
+        patch.setenv("TZ", "CET-1CEST,M3.5.0,M10.5.0/3")
+        time.tzset()
+        yield
+    time.tzset()
 
 
 @pytest.fixture(scope="session")

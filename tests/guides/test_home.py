@@ -110,13 +110,14 @@ def test_a_real_visitor_who_lingers_among_passers_by(guide, phone, broker, vtest
 
 
 @pytest.mark.long
-@pytest.mark.parametrize("stays", ["5s", "null"])
-def test_a_real_visitor_who_is_there_when_the_light_comes_on(guide, phone, broker, vtest, stays):
+@pytest.mark.parametrize("stays, last_frame", [("5s", 610), ("null", 570)])
+def test_a_real_visitor_who_is_there_when_the_light_comes_on(guide, phone, broker, vtest, stays, last_frame):
+    """Without `stays`, the video ends before the next passer-by, who would give an alert too."""
     broker.open()
-    guide.play(guide.as_h264(vtest, frames(530, 610), DARK_FOR_3_S), loop=False)
+    guide.play(guide.as_h264(vtest, frames(530, last_frame), DARK_FOR_3_S), loop=False)
     guide.draw("zones.porch", REAL_PORCH)
     guide.overrides["alerts.visitor.stays"] = stays
     (alert,) = events_of(guide.start_daemon().wait(), "alert")
     (message,) = phone.messages
     print(f"from the frame to the message: {message.at - parse_timestamp(alert['time']):.3f} s")
-    assert alert["frame"] >= 30
+    assert (alert["frame"] - 30) / 10 == pytest.approx(alert.get("dwell", 0), abs=1)

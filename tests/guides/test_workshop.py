@@ -51,14 +51,13 @@ def test_the_lamp_is_on_while_somebody_is_in_the_zone(guide):
 
 @pytest.mark.long
 def test_a_real_model_and_a_real_person(guide, data, vtest):
-    """By the labels, one person is in the zone when this part of the video begins, and has left it before its end."""
+    """By the labels, somebody is in the zone from the start of this part of the video, and nobody at its end."""
     install_model(guide, data / "models/yolov5n_fp16.onnx")
     del guide.overrides["model.family"]
     guide.play(guide.as_h264(vtest, "trim=start_frame=580:end_frame=655,setpts=PTS-STARTPTS"), loop=False)
     guide.draw("zones.saw", [[0.76, 0.58], [1, 0.58], [1, 0.85], [0.76, 0.85]])
-    daemon = guide.start_daemon().wait()
+    guide.start_daemon().wait()
     switched = levels(guide)
-    print(switched, *events_of(daemon, "zone_entered"), *events_of(daemon, "zone_left"), sep="\n")
     changes = [level for level, before in zip(switched[1:], switched) if level != before]
     assert changes == [1, 0]
     assert switched[-2:] == [0, 0]  # by the last exit, and by the stop

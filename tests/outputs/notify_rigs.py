@@ -5,10 +5,7 @@ import email
 import email.policy
 import json
 import ssl
-import threading
 import time
-from http.server import BaseHTTPRequestHandler, HTTPServer
-from socketserver import ThreadingMixIn
 from types import SimpleNamespace
 from urllib.parse import parse_qsl, urlsplit
 
@@ -19,6 +16,7 @@ from aiosmtpd.smtp import AuthResult
 from edge.core.events import ALERT, Event, EventPicture
 from edge.core.picture import Picture
 from tests.helpers import free_port, until
+from tests.outputs.rigs import QuietHandler, serve_on_loopback
 
 
 def picture(shade=128):
@@ -64,7 +62,7 @@ class Phone:
     def start(self, certificate=None):
         phone = self
 
-        class Handler(BaseHTTPRequestHandler):
+        class Handler(QuietHandler):
             def do_POST(self):
                 body = self.rfile.read(int(self.headers["Content-Length"]))
                 if len(body) < int(self.headers["Content-Length"]):
@@ -78,20 +76,7 @@ class Phone:
                 self.end_headers()
                 self.wfile.write(b"{}")
 
-            def log_message(self, *_):
-                pass
-
-        class Server(ThreadingMixIn, HTTPServer):
-            daemon_threads = True
-            block_on_close = False
-
-            def handle_error(self, *_):
-                pass
-
-        self.server = Server(("127.0.0.1", self.port), Handler)
-        if certificate:
-            self.server.socket = server_context(certificate).wrap_socket(self.server.socket, server_side=True)
-        threading.Thread(target=self.server.serve_forever, args=(0.02,), daemon=True).start()
+        self.server = serve_on_loopback(self.port, Handler, certificate)
         return self
 
     def stop(self):

@@ -204,6 +204,30 @@ class Listener:
         until(lambda: self.latest.get(topic) == payload)
 
 
+class QuietHandler(BaseHTTPRequestHandler):
+    def log_message(self, *_):
+        pass
+
+
+class _QuietServer(ThreadingMixIn, HTTPServer):
+    daemon_threads = True
+    block_on_close = False
+
+    def handle_error(self, *_):
+        pass
+
+
+def serve_on_loopback(port, handler, certificate):
+    """Returns an HTTP server that runs on a thread. With the files of a certificate, it speaks TLS."""
+    server = _QuietServer(("127.0.0.1", port), handler)
+    if certificate:
+        context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+        context.load_cert_chain(*map(os.fspath, certificate))
+        server.socket = context.wrap_socket(server.socket, server_side=True)
+    threading.Thread(target=server.serve_forever, args=(0.02,), daemon=True).start()
+    return server
+
+
 class Receiver:
     """Takes a webhook's requests. `answer` is given each record, and returns a status and headers."""
 
@@ -218,7 +242,7 @@ class Receiver:
     def start(self, certificate=None):
         receiver = self
 
-        class Handler(BaseHTTPRequestHandler):
+        class Handler(QuietHandler):
             def do_POST(self):
                 self.body = self.rfile.read(int(self.headers["Content-Length"]))
                 self.at = time.monotonic()
@@ -233,22 +257,7 @@ class Receiver:
                     self.send_header(*header)
                 self.end_headers()
 
-            def log_message(self, *_):
-                pass
-
-        class Server(ThreadingMixIn, HTTPServer):
-            daemon_threads = True
-            block_on_close = False
-
-            def handle_error(self, *_):
-                pass
-
-        self.server = Server(("127.0.0.1", self.port), Handler)
-        if certificate:
-            context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
-            context.load_cert_chain(*map(os.fspath, certificate))
-            self.server.socket = context.wrap_socket(self.server.socket, server_side=True)
-        threading.Thread(target=self.server.serve_forever, args=(0.02,), daemon=True).start()
+        self.server = serve_on_loopback(self.port, Handler, certificate)
         return self
 
     def stop(self):

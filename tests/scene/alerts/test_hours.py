@@ -8,14 +8,7 @@ import pytest
 from tests.scene.alerts.rig import watching
 from tests.scene.simulation import car, person
 
-
-@pytest.fixture(autouse=True)
-def berlin(monkeypatch):
-    with monkeypatch.context() as patch:
-        patch.setenv("TZ", "CET-1CEST,M3.5.0,M10.5.0/3")
-        time.tzset()
-        yield
-    time.tzset()
+pytestmark = pytest.mark.usefixtures("berlin")
 
 
 def utc(text):
