@@ -448,7 +448,8 @@ def test_counting_holds_on_to_no_frame_and_no_event():
     stdout = io.BytesIO()
     counts.write(stdout, start, start + 3599)
     counts.close()
-    assert stdout.getvalue().endswith(b",car,3600,50.0,50.0,0.042,true\n") and kept < 100_000
+    assert stdout.getvalue().endswith(b",car,3600,50.0,50.0,0.042,true\n")
+    assert kept < 500_000  # the frames or the events would take megabytes, and other threads are traced too
 
 
 @pytest.mark.long

@@ -143,6 +143,8 @@ class PluginOutput(Destination):
 
     def _run_process(self, files: SourceWatch) -> None:
         """Runs the plug-in until it is saved or stopped. Raises PluginFailure."""
+        if self._last_failure and files.has_changed():  # it was saved after the last look
+            self._note_saved(files)
         files.note_loading()
         misplaced = why_misplaced(self._settings.config.source, self._written_folders)  # a link may have changed
         if misplaced:
@@ -172,7 +174,7 @@ class PluginOutput(Destination):
         try:
             while not self._stopping.is_set():
                 if files.was_saved():
-                    self._note_saved()
+                    self._note_saved(files)
                     return
                 if time.monotonic() >= steady_at:
                     self._failures_in_a_row = 0
@@ -204,13 +206,14 @@ class PluginOutput(Destination):
         while not self._stopping.is_set() and time.monotonic() < deadline:
             self._idle()
             if self._files and self._files.was_saved():
-                self._note_saved()
+                self._note_saved(self._files)
                 return
         self._restarts += 1
 
-    def _note_saved(self) -> None:
+    def _note_saved(self, files: SourceWatch) -> None:
         """Gives the new version a clean record."""
         log.info("%s: it was saved, and is loaded again", self.name)
+        files.note_loading()
         self._last_failure = None
         self._failures_in_a_row = 0
         self._failures_by_event.clear()

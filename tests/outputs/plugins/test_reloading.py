@@ -26,6 +26,15 @@ def test_a_save_reloads_it_and_a_syntax_error_is_shown_until_it_is_fixed(gate, m
         gate.until(problem=None, traceback=None)
 
 
+def test_a_save_just_before_a_restart_clears_the_failure_too(gate, monkeypatch):
+    monkeypatch.setattr(SourceWatch, "was_saved", lambda self: False)  # as if it came after the pause's last look
+    with gate.start("def start(options): raise ValueError"):
+        gate.until(problem="ValueError")
+        gate.save(VERSION.format(2))
+        gate.until_notes("start 2")
+        gate.until(problem=None, traceback=None)
+
+
 def test_half_a_file_is_not_started(gate):
     with gate.source.open("w") as half_written:
         half_written.write(PRELUDE + VERSION.format(1))
