@@ -11,6 +11,7 @@ from tests.helpers import need_program, until
 from tests.web.conftest import http_request
 
 VISIT = [None] * 6 + [*range(24, 101, 4)] + [100] * 65 + [*range(100, 23, -4)] + [None] * 3
+SHORT_VISIT = [None] * 20 + [*range(24, 105, 4), *range(104, 23, -4)] + [None] * 20
 # In vtest.avi, one person is in this zone from frame 479 to 628, and four others pass through it.
 REAL_PORCH = [[0.76, 0.58], [1, 0.58], [1, 0.85], [0.76, 0.85]]
 DARK_FOR_3_S = "tpad=start_duration=3:color=black"
@@ -63,6 +64,7 @@ def check_one_visit(guide, phone):
 def test_a_visitor_gives_one_message_and_home_assistant_switches_that_off(guide, phone, broker):
     guide.check_configuration()
     listener = broker.open()
+    guide.overrides["cameras.front.motion"] = "false"  # to the gate, the generated walker is only a change of light
     guide.play(guide.as_h264(guide.walker_clip(VISIT)), loop=False)
     alert = check_one_visit(guide, phone)
 
@@ -89,8 +91,8 @@ def test_a_visitor_gives_one_message_and_home_assistant_switches_that_off(guide,
         until(lambda: events_of(daemon, "alert_switched"))
         daemon.stop()
 
-    guide.play(guide.walker_clip(VISIT), loop=True)
-    guide.overrides["alerts.visitor.stays"] = "1s"
+    guide.play(guide.walker_clip(SHORT_VISIT), loop=True)
+    guide.overrides["alerts.visitor.stays"] = "200ms"
     with guide.start_daemon() as daemon:
         until(lambda: events_of(daemon, "zone_left"))
         assert events_of(daemon, "alert") == []
