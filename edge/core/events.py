@@ -47,6 +47,12 @@ class Event(NamedTuple):
     stream_time: Optional[float] = None  # of the frame that decided it, if one did
 
 
+def split_event_id(event_id: str) -> Tuple[str, int]:
+    """Returns the run and the serial number in an event's id."""
+    run, _, serial = event_id.rpartition("-")
+    return (run, int(serial)) if serial.isdecimal() else (event_id, 0)
+
+
 class Occupancy(NamedTuple):
     """How many objects a camera has now, by label. Other threads read it, so it is never changed in place."""
 

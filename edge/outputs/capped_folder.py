@@ -8,7 +8,7 @@ import threading
 from collections import deque
 from contextlib import suppress
 from pathlib import Path
-from typing import Collection, Deque, NamedTuple, Optional
+from typing import Collection, Deque, NamedTuple
 
 from edge.util.worker import WorkerError
 
@@ -92,12 +92,6 @@ class CappedFolder:
             (self.path / name).unlink()
         self._files = deque(file for file in self._files if file.name != name)
         self._size = sum(file.size_on_disk for file in self._files)
-
-    def find(self, event_id: str) -> Optional[Path]:
-        """Returns an event's file, if it has one here. Any thread may call this."""
-        ending = f"-{event_id}{self._suffix}"
-        names = [file.name for file in self._files.copy() if file.name.endswith(ending)]
-        return self.path / names[0] if names else None
 
     def make_room(self, size: int) -> None:
         """Deletes the oldest files until so many more bytes fit."""

@@ -5,10 +5,10 @@ import sqlite3
 from contextlib import closing
 from datetime import datetime, timezone
 from pathlib import Path
-from typing import Any, Collection, Dict, Iterator, List, NamedTuple, Optional, Tuple
+from typing import Any, Collection, Dict, Iterator, List, NamedTuple, Optional
 
 from edge.core.errors import EdgeError, UserError, suggest
-from edge.core.events import EVENT_TYPES
+from edge.core.events import EVENT_TYPES, split_event_id
 from edge.store import file, schema
 
 log = logging.getLogger(__name__)
@@ -107,7 +107,7 @@ class EventReader:
 
     def _note_if_new(self, event_id: str) -> bool:
         """Returns False for an event that was handed out before, as those in a restored copy of the store were."""
-        run, serial = _split_id(event_id)
+        run, serial = split_event_id(event_id)
         if serial <= self._handed_out_before_rewind.get(run, -1):
             return False
         self._handed_out[run] = max(serial, self._handed_out.get(run, 0))
@@ -125,12 +125,6 @@ def _fields_of(row: _EventRow) -> Optional[Dict[str, Any]]:
     except sqlite3.DatabaseError:
         log.warning("stored event %d is garbled, and is left out; restart edge, which repairs the store", row.number)
         return None
-
-
-def _split_id(event_id: str) -> Tuple[str, int]:
-    """Returns the run and the serial number in an event's id."""
-    run, _, serial = event_id.rpartition("-")
-    return (run, int(serial)) if serial.isdecimal() else (event_id, 0)
 
 
 def _as_in_records(moment: float) -> str:

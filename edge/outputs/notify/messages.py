@@ -7,10 +7,10 @@ text stay in the body, which is escaped for each service.
 import json
 import re
 import time
-from calendar import timegm
 from typing import Any, Counter, Dict, List, Mapping, NamedTuple, Optional
 
 from edge.core import events
+from edge.outputs.records import parse_timestamp
 
 Record = Mapping[str, Any]
 
@@ -55,7 +55,7 @@ class _RecordFields(Dict[str, Any]):
 
 def time_of(record: Record) -> float:
     """Returns the record's time, in whole seconds since 1970."""
-    return timegm(time.strptime(record["time"][:19], "%Y-%m-%dT%H:%M:%S"))
+    return int(parse_timestamp(record["time"]))
 
 
 def event_message(record: Record, is_late: bool, page: Optional[str]) -> Message:

@@ -7,8 +7,9 @@ it stood, and from which event on. The marks are kept in a file, for the events 
 import json
 from contextlib import suppress
 from pathlib import Path
-from typing import Any, List, Mapping, NamedTuple, Optional, Tuple
+from typing import Any, List, Mapping, NamedTuple, Optional
 
+from edge.core.events import split_event_id
 from edge.health.status_file import boot_id
 from edge.outputs.records import parse_timestamp
 from edge.store import clock
@@ -23,11 +24,6 @@ class _ClockMark(NamedTuple):
     run: str
     first_event: int  # the number in its id
     booted: float  # when the board started, by the clock that timed this event and the following
-
-
-def _split_id(event_id: str) -> Tuple[str, int]:
-    run, _, number = event_id.rpartition("-")
-    return run, int(number)
 
 
 class EventAges:
@@ -50,7 +46,7 @@ class EventAges:
         else:
             booted = setting.booted  # the clock was stepped after the event's frame
         if not self._marks or abs(self._marks[-1].booted - booted) > _SMALLEST_STEP:
-            self._marks = [*self._marks, _ClockMark(*_split_id(event_id), booted)][-_MOST_MARKS:]
+            self._marks = [*self._marks, _ClockMark(*split_event_id(event_id), booted)][-_MOST_MARKS:]
 
     def age_of(self, record: Mapping[str, Any]) -> Optional[float]:
         """Returns an event's age in seconds, or None if nothing can tell it."""
@@ -66,7 +62,7 @@ class EventAges:
         return age if age > -_TOLERANCE else None
 
     def _mark_for(self, event_id: str) -> Optional[_ClockMark]:
-        run, number = _split_id(event_id)
+        run, number = split_event_id(event_id)
         for mark in reversed(self._earlier_marks + self._marks):
             if mark.run == run and mark.first_event <= number:
                 return mark
