@@ -50,6 +50,7 @@ def test_rules_of_the_scene_keep_tracks_and_cameras_and_a_wrong_class_is_refused
         site.save(cameras={"a": {**camera, **rules}})
         sees(daemon, "red")
         assert tracks() == {"red": before["red"]} and children_of(daemon.process.pid) == children
+        until_check("configuration", "ok")  # or the next wait could end on the first refusal, before this is stored
         site.save(cameras={"a": {**camera, "zones": {"z": zone}}})
         until_check("configuration", "degraded")
     with site.start() as daemon:  # the class is found wrong only once the model is open
