@@ -182,6 +182,10 @@ class Dispatcher(RecordSink):
         """Returns each line's crossings since the store was made, or None until the store is open."""
         return self._store.totals
 
+    def events_are_stored(self) -> bool:
+        """Tells whether the store has saved every event that was published."""
+        return self._store.status()["waiting"] == 0
+
     @property
     def has_destinations(self) -> bool:
         """Tells whether any output takes records."""

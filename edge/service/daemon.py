@@ -28,7 +28,6 @@ from edge.service.reconcile import Reconciler
 from edge.service.stages import FrameStages, Observer
 from edge.service.status_builder import StatusBuilder
 from edge.service.switches import AlertSwitches
-from edge.store.ledger import STORE
 from edge.util.identity import is_jetson
 from edge.util.memory import HeapTrimmer
 from edge.web.live_frames import LiveFrames
@@ -98,7 +97,7 @@ class Daemon:
         self._annotated_pictures = _open_annotated_pictures(annotate) if annotate else None
         if self._annotated_pictures:
             observers.append(self._annotated_pictures.offer)
-        self._alert_memory = AlertMemoryFile(config.paths.state, self._events_are_stored)
+        self._alert_memory = AlertMemoryFile(config.paths.state, self._dispatcher.events_are_stored)
         self._stages = FrameStages(scenes, self._dispatcher, observers, self._switches.is_on, self._alert_memory.found)
         self._detection = DetectionLoop(
             self.cameras, scenes, watch, self._stages, self.statistics, self._duty, on_exit=self._wake_up.wake
@@ -131,9 +130,6 @@ class Daemon:
 
     def _duty(self) -> float:
         return self._governor.duty
-
-    def _events_are_stored(self) -> bool:
-        return self._dispatcher.status()[STORE]["waiting"] == 0
 
     def _model_summary(self) -> Optional[ModelSummary]:
         setup = self._detection.setup

@@ -4,6 +4,8 @@ import logging
 import time
 from typing import Optional
 
+from edge.util.token_bucket import TokenBucket
+
 _FIRST_INTERVAL_SECONDS = 30.0
 _LONGEST_INTERVAL_SECONDS = 3600.0
 
@@ -52,25 +54,16 @@ class RateLimit(logging.Filter):
 
     def __init__(self) -> None:
         super().__init__()
-        self._allowance = _BURST_ENTRIES
-        self._refilled_at = time.monotonic()
+        self._entries_allowed = TokenBucket(_BURST_ENTRIES, _ENTRIES_PER_SECOND)
         self._suppressed = 0
 
     def filter(self, record: logging.LogRecord) -> bool:
-        self._refill()
-        if record.levelno > logging.DEBUG and not hasattr(record, "PLUGIN"):
-            if self._allowance < 1:
-                self._suppressed += 1
-                return False
-            self._allowance -= 1
+        is_counted = record.levelno > logging.DEBUG and not hasattr(record, "PLUGIN")
+        if is_counted and not self._entries_allowed.take():
+            self._suppressed += 1
+            return False
         if self._suppressed:
             record.msg = f"{record.getMessage()} ({self._suppressed} other entries not logged)"
             record.args = ()
             self._suppressed = 0
         return True
-
-    def _refill(self) -> None:
-        now = time.monotonic()
-        earned = (now - self._refilled_at) * _ENTRIES_PER_SECOND
-        self._allowance = min(_BURST_ENTRIES, self._allowance + earned)
-        self._refilled_at = now

@@ -15,7 +15,6 @@ from edge.core.frame import FrameResult
 from edge.core.status import OutputStatus
 from edge.outputs.base import Destination, OutputContext, OutputInstance
 from edge.outputs.plugins import protocol
-from edge.outputs.plugins.allowance import Allowance
 from edge.outputs.plugins.event_ages import EventAges
 from edge.outputs.plugins.frames import FrameHandover
 from edge.outputs.plugins.plugin_log import PluginLog
@@ -25,6 +24,7 @@ from edge.outputs.plugins.source_watch import SourceWatch
 from edge.outputs.records import compact_json
 from edge.store.outbox import WINDOW, OutgoingEvent
 from edge.util.logs import RepeatingFault
+from edge.util.token_bucket import TokenBucket
 from edge.util.worker import Losses, WorkerError
 
 log = logging.getLogger(__name__)
@@ -69,7 +69,7 @@ class PluginOutput(Destination):
         self._files: Optional[SourceWatch] = None  # until the thread runs
         self._frames: Optional[FrameHandover] = None  # while a process that has `on_frame` runs
         self._frame_call_began: Optional[float] = None
-        self._events_allowed = Allowance(_BURST_EVENTS, _EVENTS_PER_SECOND)
+        self._events_allowed = TokenBucket(_BURST_EVENTS, _EVENTS_PER_SECOND)
         self._failures_by_event: Dict[str, int] = Counter()  # of the event that is next, by its id
         self._has_failed_on_event = False  # and handled none since
         self._last_failure: Optional[_PastFailure] = None  # since the plug-in was last saved

@@ -7,10 +7,10 @@ from typing import Any, Set
 from urllib.parse import unquote, unquote_plus
 
 from edge.config.free_form import single_values
-from edge.outputs.plugins.allowance import Allowance
 from edge.outputs.plugins.protocol import LONGEST_LINE
 from edge.outputs.plugins.settings import PluginSettings
 from edge.util.masking import MIN_GUESSED_SECRET_LENGTH, mask, passwords_in, path_parts_in
+from edge.util.token_bucket import TokenBucket
 
 log = logging.getLogger(__name__)
 
@@ -63,8 +63,8 @@ class PluginLog:
         self.masker = OptionMasker(settings.config.options)
         self._name = settings.name
         self._is_limited = is_limited
-        self._lines_allowed = Allowance(_BURST_LINES, _LINES_PER_SECOND)
-        self._bytes_allowed = Allowance(_BURST_BYTES, _BYTES_PER_SECOND)
+        self._lines_allowed = TokenBucket(_BURST_LINES, _LINES_PER_SECOND)
+        self._bytes_allowed = TokenBucket(_BURST_BYTES, _BYTES_PER_SECOND)
         self._unfinished_line = b""
         self._left_out = 0
 

@@ -3,8 +3,8 @@
 import time
 
 
-class Allowance:
-    """A token bucket: it allows `burst` at once, and `per_second` in the long run."""
+class TokenBucket:
+    """Allows `burst` at once, and `per_second` in the long run."""
 
     def __init__(self, burst: float, per_second: float) -> None:
         self._burst = burst
