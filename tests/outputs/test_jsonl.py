@@ -117,6 +117,7 @@ def test_records_go_to_the_new_file_after_logrotate(tmp_path, how):
         until(lambda: unit.settled)
         subprocess.check_call([need_program("logrotate"), "--force", "--state", str(tmp_path / "rotated"), str(rules)])
         unit.cross([2])
+        until(lambda: unit.settled)
     assert [json.loads((tmp_path / name).read_text())["track"] for name in ("out.1", "out")] == [1, 2]
 
 

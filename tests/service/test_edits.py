@@ -213,6 +213,7 @@ def test_a_model_that_loads_but_cannot_run_is_refused_and_saving_again_tries_aga
 def test_the_last_good_model_stands_in_for_one_that_cannot_be_downloaded_yet(site):
     with site.start() as daemon:
         sees(daemon, "red", "blue")
+        until(lambda: last_good.recall(site.file))
     site.save(
         model={"source": f"http://127.0.0.1:{free_port()}/new.onnx"}, cameras={"b": site.settings["cameras"]["a"]}
     )

@@ -8,6 +8,7 @@ import sys
 
 import pytest
 
+from edge.config import last_good
 from tests.helpers import Edge, check, edge, status, until, until_check
 from tests.service.conftest import sees
 
@@ -49,6 +50,7 @@ def test_health_needs_neither_the_secrets_nor_numpy_nor_opencv(site):
             [sys.executable, "-c", program, "health", "-c", str(site.file)], stderr=subprocess.STDOUT
         )
         assert b"camera.a" in printed and printed.endswith(b"set()\n")
+        until(lambda: last_good.recall(site.file))
         site.save("cameras: [")
         done = subprocess.run([sys.executable, "-m", "edge", "health", "-c", str(site.file)], stdout=subprocess.PIPE)
         assert b"camera.a" in done.stdout
