@@ -42,7 +42,9 @@ log = logging.getLogger(__name__)
 _TICK = 0.5  # seconds between looks at the configuration's files. The status is updated at every second tick
 _STOP_WITHIN = 3.5  # seconds
 _LAST_PICTURE_WITHIN = 1.0  # further seconds that a stop waits for an annotated picture to be saved
-_ALERT_MEMORY_WITHIN = 1.0  # and for the alerts' memory
+# Further seconds for the alerts' memory. The last save may queue behind another, and an SD card can take a second for
+# each sync. The unit's TimeoutStopSec must exceed all these waits together with the dispatcher's.
+_ALERT_MEMORY_WITHIN = 6.0
 _NO_DESTINATIONS = "no records are written; to see them: --set outputs.jsonl.path=- --set outputs.jsonl.frames=true"
 
 

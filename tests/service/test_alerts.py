@@ -86,9 +86,11 @@ def test_a_kill_before_the_store_has_an_alert_does_not_lose_it(parked, state):
         assert until(lambda: alerts_of(daemon)) == ["parked"]
 
 
-def test_a_restart_does_not_forget_a_cooldown(site):
+@pytest.mark.parametrize("sync_seconds", [0, 1.2], ids=["fast disk", "slow SD card"])
+def test_a_restart_does_not_forget_a_cooldown(site, sync_seconds):
+    (site.folder / "sitecustomize.py").write_text(f"import os, time\nos.fsync = lambda _: time.sleep({sync_seconds})\n")
     site.save(alerts={"first": {"at_least": 1, "classes": "red", "cooldown": "1h"}})
-    with site.start() as daemon:
+    with site.start({"PYTHONPATH": f"{site.folder}:{os.environ['PYTHONPATH']}"}) as daemon:
         until(lambda: alerts_of(daemon))
         daemon.stop()
     site.save(alerts={"first": {"stays": "100ms", "classes": "blue", "cooldown": "1h"}, "second": {"stays": "1s"}})
