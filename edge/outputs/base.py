@@ -81,6 +81,11 @@ class Output(Worker):
         return [OutputInstance(name, settings, name if issubclass(cls, Destination) else None)]
 
     @classmethod
+    def event_types_for(cls, settings: Any) -> Optional[Collection[str]]:
+        """Returns the types of event that it takes under these settings, or None for all."""
+        return getattr(settings, "events", None)
+
+    @classmethod
     def check(cls, settings: Any, config: Config) -> None:
         """Raises UserError if new or edited settings cannot work. The edit is then refused."""
 

@@ -10,7 +10,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Collection, Deque, NamedTuple
 
-from edge.util.worker import WorkerError
+from edge.util.worker import WorkerError, disk_remedy
 
 _LEAVE_FREE_BYTES = 50_000_000  # for the store and the system
 _BLOCK_BYTES = 4096
@@ -29,14 +29,16 @@ def _size_on_disk(size: int) -> int:
 class CappedFolder:
     """Numbers its files, and deletes the lowest number first, since their dates may be wrong.
 
-    `cap_option` is the option that sets `max_size`, for messages. Files with other names are left alone.
+    Files with other names are left alone. For messages, `path_option` and `cap_option` name the options that set `path`
+    and `max_size`.
     """
 
-    def __init__(self, path: Path, suffix: str, max_size: float, cap_option: str) -> None:
+    def __init__(self, path: Path, suffix: str, max_size: float, path_option: str, cap_option: str) -> None:
         self.path = path
         self.has_been_read = False
         self._suffix = suffix
         self._max_size = max_size
+        self._path_option = path_option
         self._cap_option = cap_option
         self._files: Deque[_SavedFile] = deque()  # the oldest first
         self._size = 0
@@ -100,6 +102,10 @@ class CappedFolder:
             with suppress(FileNotFoundError):
                 (self.path / self._files[0].name).unlink()
             self._size -= self._files.popleft().size_on_disk
+
+    def explain(self, error: OSError) -> WorkerError:
+        """Words a failure to write here, with its remedy."""
+        return WorkerError(f"cannot write in {self.path}: {error.strerror}", disk_remedy(error, self._path_option))
 
     def _name(self, number: int, event_id: str) -> str:
         return f"{number:010d}-{event_id}{self._suffix}"

@@ -79,7 +79,7 @@ class JsonlOutput(Destination):
 
     def __init__(self, name: str, settings: JsonlConfig, context: OutputContext) -> None:
         super().__init__(name, context)
-        self.event_types = settings.events
+        self.event_types = self.event_types_for(settings)
         self.takes_frame_records = settings.frames
         self._frames = context.frame_queue
         self._is_gathering = False  # whether the thread is about to look for frame records, without being woken

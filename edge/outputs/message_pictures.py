@@ -40,8 +40,8 @@ class MessagePictures(PictureSaver):
 
     def __init__(self, name: str, event_types: Sequence[str], context: OutputContext) -> None:
         path = context.config.paths.state / FOLDER
-        folder = CappedFolder(path, ".jpg", _MOST_BYTES_ON_DISK, "the max_size of an output")
-        super().__init__(name, folder, "paths.state", context)
+        folder = CappedFolder(path, ".jpg", _MOST_BYTES_ON_DISK, "paths.state", "the max_size of an output")
+        super().__init__(name, folder, context)
         self.event_types = event_types
         self._recent: Dict[str, bytes] = {}  # by event id, the oldest first; replaced, never changed
         self._reading = threading.Lock()

@@ -12,7 +12,7 @@ from edge.core.status import OutputStatus
 from edge.outputs.base import Output, OutputContext
 from edge.outputs.capped_folder import CappedFolder
 from edge.store.outbox import Attachment
-from edge.util.worker import Losses, WorkerError, disk_remedy
+from edge.util.worker import Losses, WorkerError
 
 _MOST_QUEUED = 100  # pictures
 _MOST_QUEUED_BYTES = 64_000_000  # of pixels
@@ -61,7 +61,7 @@ class QueuedPicture(NamedTuple):
 
 
 class PictureSaver(Output):
-    """Saves the picture of each event that it takes. `path_option` is the option that moves the folder."""
+    """Saves the picture of each event that it takes."""
 
     RECORD_FIELD: Optional[str]  # where the event's record names the file, if it does
     PATIENCE: float  # seconds that an event is held back for its picture
@@ -69,10 +69,9 @@ class PictureSaver(Output):
     takes_pictures = True
     attaches_files = True
 
-    def __init__(self, name: str, folder: CappedFolder, path_option: str, context: OutputContext) -> None:
+    def __init__(self, name: str, folder: CappedFolder, context: OutputContext) -> None:
         super().__init__(name)
         self._folder = folder
-        self._path_option = path_option
         self._on_attachment_done = context.on_attachment_done
         self._queue: Deque[QueuedPicture] = deque()
         self._losses = Losses()
@@ -150,8 +149,7 @@ class PictureSaver(Output):
             with self._busy():
                 yield
         except OSError as error:
-            cause = f"cannot write in {self._folder.path}: {error.strerror}"
-            self._report_problem(WorkerError(cause, disk_remedy(error, self._path_option)))
+            self._report_problem(self._folder.explain(error))
         except WorkerError as error:
             self._report_problem(error)
         else:

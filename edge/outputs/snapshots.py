@@ -14,9 +14,9 @@ class SnapshotOutput(PictureSaver):
 
     def __init__(self, name: str, settings: SnapshotsConfig, context: OutputContext) -> None:
         path = settings.folder(context.config.paths.state)
-        folder = CappedFolder(path, ".jpg", settings.max_size, "outputs.snapshots.max_size")
-        super().__init__(name, folder, "outputs.snapshots.path", context)
-        self.event_types = settings.events
+        folder = CappedFolder(path, ".jpg", settings.max_size, "outputs.snapshots.path", "outputs.snapshots.max_size")
+        super().__init__(name, folder, context)
+        self.event_types = self.event_types_for(settings)
         self._latest: Dict[str, bytes] = {}  # by camera; replaced, never changed
 
     def latest_pictures(self) -> Mapping[str, bytes]:

@@ -12,7 +12,6 @@ import numpy as np
 from edge.config.class_lists import class_lists_before, surely_lacks
 from edge.config.options import Config
 from edge.config.options.alerts import AlertConfig
-from edge.config.options.outputs import MqttConfig
 from edge.core.events import ALERT, Event
 from edge.outputs.base import OutputInstance, TrialAlert
 from edge.outputs.jpeg import encode_jpeg
@@ -128,7 +127,8 @@ def send_to_outputs(config: Config, trial: TrialAlert) -> List[TrialResult]:
 
 def _send_to(entry: OutputEntry, instance: OutputInstance, config: Config, trial: TrialAlert) -> TrialResult:
     name = instance.name
-    if not _takes_alerts(getattr(config.outputs, entry.name, None)):
+    event_types = entry.output_class.event_types_for(instance.settings)
+    if event_types is not None and ALERT not in event_types:
         return TrialResult(name, TrialOutcome.SKIPPED, f"outputs.{entry.name}.events leaves out alert")
     try:
         answer = entry.output_class.send_trial(instance.settings, config, trial)
@@ -140,11 +140,3 @@ def _send_to(entry: OutputEntry, instance: OutputInstance, config: Config, trial
     if answer is None:
         return TrialResult(name, TrialOutcome.SKIPPED, "it takes no trials, only the daemon's events")
     return TrialResult(name, TrialOutcome.SENT, answer)
-
-
-def _takes_alerts(section: Any) -> bool:
-    """Tells whether an output's options let alerts through. Its section is None if it has none under `outputs`."""
-    if isinstance(section, MqttConfig) and section.home_assistant:
-        return True
-    events = getattr(section, "events", None)
-    return events is None or ALERT in events

@@ -12,7 +12,7 @@ from edge.outputs.base import Output, OutputContext
 from edge.outputs.capped_folder import CappedFolder
 from edge.outputs.clips.clip import Clip, ClipState, fell_behind
 from edge.store.outbox import Attachment
-from edge.util.worker import Losses, WorkerError, disk_remedy
+from edge.util.worker import Losses, WorkerError
 
 _SPARE_SECONDS = 10.0  # that a ring keeps beyond `before`, for slow detection and a disk that pauses
 _WRITE_EVERY = 0.5  # seconds
@@ -26,11 +26,11 @@ class ClipOutput(Output):
 
     def __init__(self, name: str, settings: ClipsConfig, context: OutputContext) -> None:
         super().__init__(name)
-        self.event_types = settings.events
+        self.event_types = self.event_types_for(settings)
         self._settings = settings
         self._cameras = context.cameras
         path = clips_folder(context.config.paths.state)
-        self._folder = CappedFolder(path, ".mp4", settings.max_size, "outputs.clips.max_size")
+        self._folder = CappedFolder(path, ".mp4", settings.max_size, "paths.state", "outputs.clips.max_size")
         self._clips: List[Clip] = []  # the open ones, the oldest first
         self._clips_lock = threading.Lock()
         self._losses = Losses()
@@ -103,7 +103,7 @@ class ClipOutput(Output):
                 self._folder.make_room(0)
                 self._folder.check_room_to_grow()
         except OSError as error:
-            self._report_problem(self._disk_error(error))
+            self._report_problem(self._folder.explain(error))
         except WorkerError as error:
             self._report_problem(error)
         else:
@@ -125,7 +125,7 @@ class ClipOutput(Output):
             if clip.state is not ClipState.CLOSED:
                 return
         except OSError as error:
-            loss = self._disk_error(error)
+            loss = self._folder.explain(error)
         except WorkerError as error:
             loss = WorkerError(error.cause, error.remedy)  # without the traceback, which holds packets
         except (ValueError, struct.error):
@@ -148,6 +148,3 @@ class ClipOutput(Output):
             return False
         is_silent = time.monotonic() - clip.ring.added_at > self._cameras.longest_gap(clip.camera)
         return not (is_silent and clip.is_overdue)
-
-    def _disk_error(self, error: OSError) -> WorkerError:
-        return WorkerError(f"cannot write in {self._folder.path}: {error.strerror}", disk_remedy(error, "paths.state"))

@@ -3,7 +3,7 @@
 import json
 import time
 from contextlib import closing, suppress
-from typing import Any, Dict, List, NamedTuple, Optional
+from typing import Any, Collection, Dict, List, NamedTuple, Optional
 from urllib.parse import urlsplit
 
 from edge.config.options import Config
@@ -95,9 +95,7 @@ class MqttOutput(Destination):
 
     def __init__(self, name: str, settings: MqttConfig, context: OutputContext) -> None:
         super().__init__(name, context)
-        self.event_types = settings.events
-        if settings.events and settings.home_assistant:
-            self.event_types = {*settings.events, ALERT}
+        self.event_types = self.event_types_for(settings)
         self._settings = settings
         self._device = context.config.device.name
         self._live_state = context.live_state
@@ -121,6 +119,13 @@ class MqttOutput(Destination):
         self._switch_listener: Optional[SwitchListener] = None
         if settings.commands:
             self._switch_listener = SwitchListener(self._base, context.commands, on_switched=self._wake_up.set)
+
+    @classmethod
+    def event_types_for(cls, settings: MqttConfig) -> Optional[Collection[str]]:
+        """Home Assistant's entities get the alerts, even where `events` keeps them off the `events` topic."""
+        if settings.events and settings.home_assistant:
+            return {*settings.events, ALERT}
+        return settings.events
 
     @classmethod
     def send_trial(cls, settings: MqttConfig, config: Config, trial: TrialAlert) -> str:

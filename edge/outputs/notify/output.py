@@ -41,7 +41,7 @@ class NotifyOutput(Destination):
 
     def __init__(self, name: str, settings: NotifyConfig, context: OutputContext) -> None:
         super().__init__(name, context)
-        self.event_types = settings.events
+        self.event_types = self.event_types_for(settings)
         self._settings = settings
         self._picture_of = context.picture_of
         self._started_at = time.time()

@@ -55,7 +55,7 @@ class WebhookOutput(Destination):
 
     def __init__(self, name: str, settings: WebhookConfig, context: OutputContext) -> None:
         super().__init__(name, context)
-        self.event_types = settings.events
+        self.event_types = self.event_types_for(settings)
         self._settings = settings
         self._host = urlsplit(settings.url).hostname
         self._first = _FirstEventFailures()
