@@ -28,6 +28,9 @@ class EventTotals:
                 if "speed_kmh" in event.fields:
                     insort(self._speeds[event.fields["route"]], event.fields["speed_kmh"])
 
+    def crossings(self, line: str) -> int:
+        return self._counts[line, "in"] + self._counts[line, "out"]
+
     def of_line(self, name: str) -> str:
         return f"{name}: {self._counts[name, 'in']} in, {self._counts[name, 'out']} out"
 

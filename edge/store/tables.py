@@ -142,7 +142,7 @@ class StoreTables:
             count_event(self.db, event, self._clock_id(clock_setting))
         return number
 
-    def count_owed(self, destination: str, after: int = 0) -> int:
+    def count_owed(self, destination: str, after: int) -> int:
         return _one_value(self.db, "SELECT count(*) FROM outbox WHERE output = ? AND event > ?", destination, after)
 
     def owed_counts(self) -> Dict[str, int]:

@@ -28,7 +28,7 @@ def replay(tmp_path):
         config = load(None, [override("test", {"cameras": {"a": {"source": "0", **camera}}, "model": model})])
         video = write_video(tmp_path / "clip.avi", [tiny_models.spot_picture()] * 5, fps=5)
         out = io.BytesIO()
-        replay_video(config, str(video), None, out, True, annotate)
+        replay_video(config, [str(video)], None, out, True, annotate)
         return [json.loads(line) for line in out.getvalue().decode().splitlines()]
 
     return run

@@ -112,7 +112,7 @@ def test_mistakes_are_named(visit, spot_model, tmp_path):
     }
     for message, (video, camera, annotate) in mistakes.items():
         with pytest.raises(UserError, match=message):
-            replay_video(config, str(video), camera, io.BytesIO(), with_frames=False, annotate=annotate)
+            replay_video(config, [str(video)], camera, io.BytesIO(), with_frames=False, annotate=annotate)
 
 
 def test_a_classifiers_labels_have_no_box_and_are_drawn_as_a_list():

@@ -27,7 +27,7 @@ def replay(tmp_path, caplog):
         stdout = io.BytesIO()
         caplog.clear()
         with caplog.at_level(logging.INFO):
-            replay_video(config, str(video), None, stdout, with_frames=True, annotate=annotate)
+            replay_video(config, [str(video)], None, stdout, with_frames=True, annotate=annotate)
         records = [json.loads(line) for line in stdout.getvalue().splitlines()]
         crossings = [record["direction"] for record in records if record["type"] == "line_crossed"]
         frames = [record for record in records if record["type"] == "frame"]

@@ -4,7 +4,7 @@ import logging
 from contextlib import ExitStack, closing
 from functools import partial
 from pathlib import Path
-from typing import BinaryIO, List, Optional, Sequence, Tuple, Union
+from typing import BinaryIO, List, Optional, Sequence, Tuple
 
 from edge.config.alert_checks import alert_problems
 from edge.config.options import CameraConfig, Config
@@ -40,7 +40,7 @@ _NO_TIMESTAMPS = (
 
 def replay_video(
     config: Config,
-    videos: Union[str, Sequence[str]],
+    videos: Sequence[str],
     camera_name: Optional[str],
     stdout: BinaryIO,
     with_frames: bool,
@@ -61,7 +61,7 @@ def replay_video(
     if count_options:
         _check_counting(camera_name, camera, count_options, is_dated)
     pattern = dating if isinstance(dating, NamePattern) else None
-    files = find_videos([videos] if isinstance(videos, str) else videos, pattern, camera)
+    files = find_videos(videos, pattern, camera)
     readable = _readable_files(files)
     _warn_of_timing(camera, readable)
     broken = _BrokenFiles(len(files))

@@ -4,7 +4,7 @@ import collections
 import logging
 from typing import Counter, List, Mapping, Sequence
 
-from edge.core.events import ALERT, LINE_CROSSED, Event
+from edge.core.events import ALERT, Event
 from edge.scene.rules import SceneRules
 from edge.scene.totals import EventTotals, describe_uncounted
 from edge.tools.replay.files import ReplayFile
@@ -20,17 +20,14 @@ class ReplaySummary:
         self.totals = EventTotals()
         self._rules = rules
         self._alerts: Counter[str] = collections.Counter(dict.fromkeys(rules.alerts, 0))
-        self._crossings: Counter[str] = collections.Counter()  # by line
 
     def add_event(self, event: Event) -> None:
         self.totals.add([event])
         if event.type == ALERT:
             self._alerts[event.fields["alert"]] += 1
-        elif event.type == LINE_CROSSED:
-            self._crossings[event.fields["line"]] += 1
 
     def lines_without_crossings(self) -> List[str]:
-        return [line for line in self._rules.lines if not self._crossings[line]]
+        return [line for line in self._rules.lines if not self.totals.crossings(line)]
 
     def log(
         self, files: Sequence[ReplayFile], player: RecordingPlayer, uncounted: Mapping[str, Mapping[str, int]]
