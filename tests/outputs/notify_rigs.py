@@ -16,7 +16,7 @@ from aiosmtpd.smtp import AuthResult
 from edge.core.events import ALERT, Event, EventPicture
 from edge.core.picture import Picture
 from tests.helpers import free_port, until
-from tests.outputs.rigs import QuietHandler, serve_on_loopback
+from tests.outputs.rigs import LoopbackReceiver, QuietHandler
 
 
 def picture(shade=128):
@@ -48,13 +48,12 @@ def _read_message(request, body):
     )
 
 
-class Phone:
+class Phone(LoopbackReceiver):
     """Takes messages over HTTP. `answer` is given each one, and returns a status."""
 
     def __init__(self):
-        self.port = free_port()
+        super().__init__()
         self.url = f"json://127.0.0.1:{self.port}/s3cr3t-path"
-        self.server = None
         self.attempts = []
         self.messages = []
         self.answer = lambda message: 200
@@ -76,14 +75,8 @@ class Phone:
                 self.end_headers()
                 self.wfile.write(b"{}")
 
-        self.server = serve_on_loopback(self.port, Handler, certificate)
+        self._serve(Handler, certificate)
         return self
-
-    def stop(self):
-        if self.server:
-            self.server.shutdown()
-            self.server.server_close()
-        self.server = None
 
     @property
     def titles(self):

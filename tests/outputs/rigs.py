@@ -217,23 +217,35 @@ class _QuietServer(ThreadingMixIn, HTTPServer):
         pass
 
 
-def serve_on_loopback(port, handler, certificate):
-    """Returns an HTTP server that runs on a thread. With the files of a certificate, it speaks TLS."""
-    server = _QuietServer(("127.0.0.1", port), handler)
-    if certificate:
-        context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
-        context.load_cert_chain(*map(os.fspath, certificate))
-        server.socket = context.wrap_socket(server.socket, server_side=True)
-    threading.Thread(target=server.serve_forever, args=(0.02,), daemon=True).start()
-    return server
-
-
-class Receiver:
-    """Takes a webhook's requests. `answer` is given each record, and returns a status and headers."""
+class LoopbackReceiver:
+    """An HTTP server on a thread, which keeps its port when it is stopped and started again."""
 
     def __init__(self):
         self.port = free_port()
         self.server = None
+
+    def _serve(self, handler, certificate):
+        """Starts the server. With the files of a certificate, it speaks TLS."""
+        server = _QuietServer(("127.0.0.1", self.port), handler)
+        if certificate:
+            context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+            context.load_cert_chain(*map(os.fspath, certificate))
+            server.socket = context.wrap_socket(server.socket, server_side=True)
+        threading.Thread(target=server.serve_forever, args=(0.02,), daemon=True).start()
+        self.server = server
+
+    def stop(self):
+        if self.server:
+            self.server.shutdown()
+            self.server.server_close()
+        self.server = None
+
+
+class Receiver(LoopbackReceiver):
+    """Takes a webhook's requests. `answer` is given each record, and returns a status and headers."""
+
+    def __init__(self):
+        super().__init__()
         self.url = f"http://127.0.0.1:{self.port}/hook"
         self.requests = []
         self.accepted = []
@@ -257,11 +269,5 @@ class Receiver:
                     self.send_header(*header)
                 self.end_headers()
 
-        self.server = serve_on_loopback(self.port, Handler, certificate)
+        self._serve(Handler, certificate)
         return self
-
-    def stop(self):
-        if self.server:
-            self.server.shutdown()
-            self.server.server_close()
-        self.server = None
