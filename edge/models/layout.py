@@ -4,7 +4,7 @@ One numpy decoder and one kernel read these descriptions. The enumerations are m
 edge/inference/gpu/kernels/job.cuh.
 """
 
-from enum import IntEnum
+from enum import Enum, IntEnum
 from typing import NamedTuple, Optional, Tuple
 
 # Scores lie between 0 and 1, but for rounding. On aarch64, ONNX Runtime's Sigmoid gives as little as -6e-08.
@@ -25,13 +25,17 @@ class Tensor(NamedTuple):
 
 
 class Preprocessing(NamedTuple):
-    color: str  # bgr or rgb
+    color: str  # bgr, rgb or grey
     mean: Tuple[float, ...]  # in pixel levels, in the order of `color`
     std: Tuple[float, ...]
     resize: str  # letterbox, top_left, stretch or crop
     pad: int  # the pixel level around a picture that does not fill the input
     crop: float = 1.0  # the share of the largest possible middle that `resize: crop` takes
     interpolation: str = "linear"  # or cubic
+
+    @property
+    def channels(self) -> int:
+        return 1 if self.color == "grey" else 3
 
 
 class InputLayout(NamedTuple):
@@ -65,7 +69,19 @@ class BoxCoding(IntEnum):
     GRID = 2  # centre = (xy + cell) * stride, size = exp(wh) * stride
     NONE = 3  # a classifier: each row is a class, and stands for the whole frame
     ANCHOR = 4  # logits: centre = (2 * sigmoid(xy) - 0.5 + cell) * stride, size = (2 * sigmoid(wh))^2 * anchor
-    DISTRIBUTION = 5  # for each side, logits of its distance from the cell's centre being 0, 1, 2, ... cells
+    DISTRIBUTION = 5  # for each side, logits of its distance from the cell's point being 0, 1, 2, ... cells
+    DISTANCES = 6  # of the left, top, right and bottom side from the cell's point, in cells
+    ANCHOR_AFTER_SIGMOID = 7  # as ANCHOR, where the graph has applied the sigmoid already
+    DARKNET = 8  # logits: centre = (sigmoid(xy) + cell) * stride, size = exp(wh) * anchor
+
+    @property
+    def on_a_grid(self) -> bool:
+        """Tells whether a row's coordinates count from its cell."""
+        return self not in (BoxCoding.CORNERS, BoxCoding.CENTER, BoxCoding.NONE)
+
+    @property
+    def uses_anchors(self) -> bool:
+        return self in (BoxCoding.ANCHOR, BoxCoding.ANCHOR_AFTER_SIGMOID, BoxCoding.DARKNET)
 
 
 class ScoreCoding(IntEnum):
@@ -78,11 +94,20 @@ class ScoreCoding(IntEnum):
 
 
 class ColumnRole(IntEnum):
-    """What a column of an extra is. An x or y is coded like a box's centre, and is mapped to the frame."""
+    """What a column of an extra is. An x or y is mapped to the frame."""
 
     VALUE = 0
     X = 1
     Y = 2
+    LOGIT = 3  # a value that is reported after a sigmoid
+
+
+class PointCoding(Enum):
+    """The unit of an extra's x and y. On a grid, they count from the top left corner of the row's cell."""
+
+    PLAIN = "plain"  # that of the boxes: a cell on a grid
+    DOUBLED = "doubled"  # two cells, as in the raw head of a YOLOv8 pose model
+    ANCHOR = "anchor"  # the anchor's width and height, as in YOLOv5-face
 
 
 class Extra(NamedTuple):
@@ -104,7 +129,7 @@ class Level(NamedTuple):
     extras: Tuple[Field, ...] = ()  # one for each of the head's extras
     grid_width: int = 1  # in cells
     stride: int = 1  # pixels of the input per cell
-    anchor: Optional[Tuple[float, float]] = None  # the width and height that BoxCoding.ANCHOR scales, in pixels
+    anchor: Optional[Tuple[float, float]] = None  # a width and a height in pixels, for the codings that scale one
 
 
 class Head(NamedTuple):
@@ -119,6 +144,8 @@ class Head(NamedTuple):
     extras: Tuple[Extra, ...] = ()
     class_count_unknown: bool = False  # the model does not tell how many classes it has, and `classes` is only a bound
     bins: int = 1  # the columns for each side of a box, which only BoxCoding.DISTRIBUTION has several of
+    cell_offset: float = 0.5  # where in its cell the point lies that a box's distances count from, in cells
+    points: PointCoding = PointCoding.PLAIN
 
     @property
     def located(self) -> bool:
@@ -133,6 +160,15 @@ class Head(NamedTuple):
     def roles(self) -> Tuple[ColumnRole, ...]:
         """Returns the roles of all extra columns, in order."""
         return tuple(role for extra in self.extras for role in extra.roles)
+
+    def gain(self, level: Level, role: ColumnRole) -> float:
+        """Returns the factor that turns a column of an extra into the boxes' unit."""
+        if role not in (ColumnRole.X, ColumnRole.Y) or self.points == PointCoding.PLAIN:
+            return 1.0
+        if self.points == PointCoding.DOUBLED:
+            return 2.0
+        assert level.anchor is not None
+        return level.anchor[role - ColumnRole.X] / level.stride
 
 
 class ModelLayout(NamedTuple):

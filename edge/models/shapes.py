@@ -8,6 +8,8 @@ from edge.models.metadata import ModelMetadata
 
 InputSize = Tuple[int, int]  # width, height
 
+_CHANNEL_COUNTS = (1, 3)  # of a grey picture, and of one in colour
+
 
 def describe_tensors(inputs: Sequence[Tensor], outputs: Sequence[Tensor] = ()) -> str:
     """Returns a sentence, without its full stop, that lists a model's tensors for a message."""
@@ -18,7 +20,13 @@ def describe_tensors(inputs: Sequence[Tensor], outputs: Sequence[Tensor] = ()) -
 
 
 def is_channels_last(tensor: Tensor) -> bool:
-    return tensor.shape[1] != 3 and tensor.shape[3] == 3
+    return tensor.shape[1] not in _CHANNEL_COUNTS and tensor.shape[3] in _CHANNEL_COUNTS
+
+
+def channel_count(tensor: Tensor) -> int:
+    """Returns 1 for an input that takes a grey picture, and else 3."""
+    channels = tensor.shape[3] if is_channels_last(tensor) else tensor.shape[1]
+    return 1 if channels == 1 else 3
 
 
 def picture_size(tensor: Tensor) -> InputSize:
@@ -33,8 +41,8 @@ def unstacked(tensor: Tensor) -> Tensor:
     return tensor._replace(shape=(batch, channels // 4, height * 2, width * 2))
 
 
-def _is_colour_picture(tensor: Tensor) -> bool:
-    return len(tensor.shape) == 4 and (tensor.shape[1] in (3, -1) or tensor.shape[3] == 3)
+def _is_picture(tensor: Tensor) -> bool:
+    return len(tensor.shape) == 4 and (tensor.shape[1] in (*_CHANNEL_COUNTS, -1) or is_channels_last(tensor))
 
 
 def fixed_input(inputs: Sequence[Tensor], metadata: ModelMetadata, size: Optional[InputSize], batch: int) -> Tensor:
@@ -45,8 +53,8 @@ def fixed_input(inputs: Sequence[Tensor], metadata: ModelMetadata, size: Optiona
     if metadata.stacked_input:
         inputs = [unstacked(tensor) for tensor in inputs]
     inputs_text = describe_tensors(inputs)
-    if len(inputs) != 1 or not _is_colour_picture(inputs[0]):
-        raise UserError(f"edge needs a model whose only input is a colour picture. {inputs_text}; export it that way")
+    if len(inputs) != 1 or not _is_picture(inputs[0]):
+        raise UserError(f"edge needs a model whose only input is a picture. {inputs_text}; export it that way")
     tensor = inputs[0]
     if tensor.dtype not in ("float32", "float16"):
         raise UserError(f"edge needs an input of float32 or float16. {inputs_text}; export it that way")
@@ -61,5 +69,6 @@ def fixed_input(inputs: Sequence[Tensor], metadata: ModelMetadata, size: Optiona
 
     if tensor.shape[0] > 0:
         batch = tensor.shape[0]
-    shape = (batch, height, width, 3) if is_channels_last(tensor) else (batch, 3, height, width)
+    channels = channel_count(tensor)
+    shape = (batch, height, width, channels) if is_channels_last(tensor) else (batch, channels, height, width)
     return tensor._replace(shape=shape)

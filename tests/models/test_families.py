@@ -108,7 +108,7 @@ def noise_model(shape=(1, 3, 64, 128), **outputs):
         (noise_model(out=(1, 300, 6)), "auto", "not a score and a class number"),
         (noise_model(boxes=(1, 50, 4), scores=(1, 50, 21)), "auto", "do not add up to 1"),
         (noise_model(out=(1, 1)), "auto", "one number"),
-        (noise_model((1, 1, 64, 128), out=(1, 10)), "auto", "colour picture"),
+        (noise_model((1, 2, 64, 128), out=(1, 10)), "auto", "is a picture"),
         (models.detr(nothing=-9), "auto", "RT-DETR"),
         (models.yolov8({"task": "segment"}), "auto", "task is segment"),
         (models.yolov8({"task": "obb"}), "auto", "task is obb"),

@@ -8,7 +8,6 @@ from edge.models.layout import HIGHEST_SCORE, LOWEST_SCORE, BoxCoding, ColumnRol
 from edge.models.raw_outputs import RawOutputs, read_field
 
 _FAR = 1e9  # pixels: beyond any frame, to which boxes are clipped
-_CODED_ON_A_GRID = (BoxCoding.GRID, BoxCoding.ANCHOR, BoxCoding.DISTRIBUTION)
 
 
 class DecodedRows(NamedTuple):
@@ -56,7 +55,7 @@ def _decode_level(outputs: RawOutputs, head: Head, level: Level, min_score: floa
         whole_frame = np.tile(np.array([-_FAR, -_FAR, _FAR, _FAR], np.float32), (level.rows, 1))
         return DecodedRows(whole_frame, scores, class_ids, extras=np.empty((level.rows, 0), np.float32))
     cells = np.zeros((level.rows, 2), np.float32)  # each row's x and y on the grid, if there is one
-    if head.boxes in _CODED_ON_A_GRID:
+    if head.boxes.on_a_grid:
         cells[:, 1], cells[:, 0] = np.divmod(np.arange(level.rows), level.grid_width)
     scale = np.array(head.scale, np.float32) * np.float32(level.stride)
     boxes = _boxes(outputs, head, level, cells, scale)
@@ -68,10 +67,13 @@ def _boxes(outputs: RawOutputs, head: Head, level: Level, cells: np.ndarray, sca
     if head.boxes == BoxCoding.CORNERS:
         corner = coded[:, :2] * scale
         opposite = coded[:, 2:] * scale
-    elif head.boxes == BoxCoding.DISTRIBUTION:
-        distances = _expected_bins(coded.reshape(level.rows, 4, head.bins))
-        corner = (cells + 0.5 - distances[:, :2]) * scale
-        opposite = (cells + 0.5 + distances[:, 2:]) * scale
+    elif head.boxes in (BoxCoding.DISTANCES, BoxCoding.DISTRIBUTION):
+        distances = coded
+        if head.boxes == BoxCoding.DISTRIBUTION:
+            distances = _expected_bins(coded.reshape(level.rows, 4, head.bins))
+        points = cells + np.float32(head.cell_offset)
+        corner = (points - distances[:, :2]) * scale
+        opposite = (points + distances[:, 2:]) * scale
     else:
         centre, size = _centres_and_sizes(coded, head, level, cells, scale)
         corner = centre - size / 2
@@ -82,8 +84,10 @@ def _boxes(outputs: RawOutputs, head: Head, level: Level, cells: np.ndarray, sca
 def _centres_and_sizes(
     coded: np.ndarray, head: Head, level: Level, cells: np.ndarray, scale: np.ndarray
 ) -> Tuple[np.ndarray, np.ndarray]:
-    if head.boxes == BoxCoding.ANCHOR:
-        doubled = 2 * _sigmoid(coded)
+    if head.boxes == BoxCoding.DARKNET:
+        return (_sigmoid(coded[:, :2]) + cells) * scale, np.exp(coded[:, 2:]) * np.array(level.anchor, np.float32)
+    if head.boxes in (BoxCoding.ANCHOR, BoxCoding.ANCHOR_AFTER_SIGMOID):
+        doubled = 2 * (_sigmoid(coded) if head.boxes == BoxCoding.ANCHOR else coded)
         return (doubled[:, :2] - 0.5 + cells) * scale, doubled[:, 2:] ** 2 * np.array(level.anchor, np.float32)
     size = np.exp(coded[:, 2:]) if head.boxes == BoxCoding.GRID else coded[:, 2:]
     return (coded[:, :2] + cells) * scale, size * scale
@@ -98,10 +102,13 @@ def _expected_bins(logits: np.ndarray) -> np.ndarray:
 def _extras(outputs: RawOutputs, head: Head, level: Level, cells: np.ndarray, scale: np.ndarray) -> np.ndarray:
     parts = [np.empty((level.rows, 0), np.float32)]
     for field, extra in zip(level.extras, head.extras):
-        parts.append(read_field(outputs, field, level.rows, len(extra.roles)))
+        gains = np.array([head.gain(level, role) for role in extra.roles], np.float32)
+        parts.append(read_field(outputs, field, level.rows, len(extra.roles)) * gains)
     extras = np.hstack(parts)
     for column, role in enumerate(head.roles):
-        if role != ColumnRole.VALUE:
+        if role == ColumnRole.LOGIT:
+            extras[:, column] = _sigmoid(extras[:, column])
+        elif role != ColumnRole.VALUE:
             axis = role - ColumnRole.X
             extras[:, column] = (extras[:, column] + cells[:, axis]) * scale[axis]
     return extras

@@ -69,14 +69,23 @@ def letterbox(picture: Picture, target: InputLayout, region: Optional[Region] = 
     canvas[top : top + placement.height, left : left + placement.width] = _resized(picture, placement, target)
     if preprocessing.color == "rgb":
         canvas = canvas[..., ::-1]
+    elif preprocessing.color == "grey":
+        canvas = _grey(canvas)
     planes = canvas.transpose(2, 0, 1).astype(np.float32, order="C")
     if any(preprocessing.mean) or set(preprocessing.std) != {1}:
-        planes -= np.array(preprocessing.mean, np.float32)[:, None, None]
-        planes /= np.array(preprocessing.std, np.float32)[:, None, None]
+        planes -= np.array(preprocessing.mean[: len(planes)], np.float32)[:, None, None]
+        planes /= np.array(preprocessing.std[: len(planes)], np.float32)[:, None, None]
     if target.stacked:
         planes = np.concatenate([planes[:, row::2, column::2] for row in (0, 1) for column in (0, 1)])
     tensor = planes.transpose(1, 2, 0) if target.channels_last else planes
     return np.ascontiguousarray(tensor[None], target.tensor.dtype)
+
+
+def _grey(bgr: np.ndarray) -> np.ndarray:
+    """Returns a picture of one channel."""
+    import cv2
+
+    return cv2.cvtColor(bgr, cv2.COLOR_BGR2GRAY)[..., None]
 
 
 def _resized(picture: Picture, placement: Placement, target: InputLayout) -> np.ndarray:

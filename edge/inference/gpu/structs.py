@@ -38,12 +38,16 @@ LOOK = _declare(
 )
 INPUT = _declare(
     (_POINTER, "tensor"),
-    (_INT, "dtype width height channels_last stacked rgb pad"),
+    (_INT, "dtype width height channels channels_last stacked rgb pad"),
     ((_FLOAT, 3), "mean std"),
 )
 FIELD = _declare(
     (_POINTER, "data"),
     (_INT, "dtype row_step step"),
+)
+EXTRA_COLUMN = _declare(
+    (FIELD, "field"),
+    (_FLOAT, "gain"),
 )
 LEVEL = _declare(
     (FIELD, "boxes scores objectness class_ids row_count"),
@@ -58,7 +62,7 @@ COUNTS = _declare((_INT, "kept candidates invalid unused"))
 JOB = _declare(
     (_POINTER, "levels extras roles reported_as with_nms counts keys candidates kept"),
     (_INT, "level_count rows classes extra_columns bins box_coding score_coding nms top_k limit result_size"),
-    (_FLOAT, "min_score objectness_floor lowest_score highest_score iou"),
+    (_FLOAT, "min_score objectness_floor lowest_score highest_score iou cell_offset"),
 )
 KEY_BYTES = 8
 DTYPE_CODES = {"float32": 1, "float16": 2, "int32": 3, "int64": 4}  # the enum Dtype, in which 0 is ABSENT
@@ -119,6 +123,7 @@ def input_structs(layout: ModelLayout, addresses: Mapping[str, int]) -> np.ndarr
             dtype=_dtype_code(target.tensor),
             width=target.width,
             height=target.height,
+            channels=target.preprocessing.channels,
             channels_last=target.channels_last,
             stacked=target.stacked,
             rgb=target.preprocessing.color == "rgb",
@@ -167,6 +172,7 @@ def job_structs(
             lowest_score=LOWEST_SCORE,
             highest_score=HIGHEST_SCORE,
             iou=selection.iou,
+            cell_offset=head.cell_offset,
         )
         jobs.append(job)
     return np.array(jobs, JOB)
@@ -175,7 +181,7 @@ def job_structs(
 def _level_and_extra_structs(
     layout: ModelLayout, addresses: Mapping[str, int], frame: int
 ) -> Tuple[np.ndarray, np.ndarray]:
-    """Returns one frame's Level structs, and its Field structs for each level's extra columns."""
+    """Returns one frame's Level structs, and its ExtraColumn structs, level by level."""
     head = layout.head
     tensors = {tensor.name: tensor for tensor in layout.outputs}
 
@@ -208,8 +214,10 @@ def _level_and_extra_structs(
         levels.append(members)
         first_row += level.rows
         for field, extra in zip(level.extras, head.extras):
-            extras += [field_members(field.column(column)) for column in range(len(extra.roles))]
-    return np.array(levels, LEVEL), np.array(extras, FIELD)
+            for column, role in enumerate(extra.roles):
+                column_field = field_members(field.column(column))
+                extras.append(_members(EXTRA_COLUMN, field=column_field, gain=head.gain(level, role)))
+    return np.array(levels, LEVEL), np.array(extras, EXTRA_COLUMN)
 
 
 def _dtype_code(tensor: Tensor) -> int:

@@ -14,7 +14,7 @@ from edge.models.families.evidence import Evidence, FamilyMismatch
 from edge.models.layout import HIGHEST_SCORE, Head, InputLayout, ModelLayout, Preprocessing, ScoreCoding, Tensor
 from edge.models.metadata import ModelMetadata, RawHeads
 from edge.models.raw_outputs import RawOutputs, frame_outputs
-from edge.models.shapes import InputSize, describe_tensors, fixed_input, is_channels_last, picture_size
+from edge.models.shapes import InputSize, channel_count, describe_tensors, fixed_input, is_channels_last, picture_size
 
 
 class Family(NamedTuple):
@@ -57,6 +57,7 @@ class ModelHints(NamedTuple):
     size: Optional[InputSize] = None  # of the input
     check_classes: Optional[Callable[[ModelLayout], None]] = None  # so that wrong labels show before a build, not after
     labels_given: bool = False  # the user has given the names of the classes
+    section: str = "model"  # where the model's options are, such as classifiers.helmet, for messages
 
     def describe(
         self,
@@ -101,6 +102,8 @@ class ModelHints(NamedTuple):
             classifier.refuse_embedding(head, evidence)
 
         preprocessing = self._preprocessing(FAMILIES[name], metadata)
+        if channel_count(picture) == 1:
+            preprocessing = preprocessing._replace(color="grey")
         tensor = inputs[0] if metadata.stacked_input else picture
         layout = ModelLayout(
             family=name,

@@ -25,6 +25,7 @@ from edge.models.layout import (
     InputLayout,
     Level,
     ModelLayout,
+    PointCoding,
     Preprocessing,
     ScoreCoding,
     Tensor,
@@ -309,3 +310,52 @@ def test_a_score_that_is_rounded_to_just_below_zero_counts_as_zero(agree, coding
     head = Head((level,), 1, BoxCoding.CORNERS, coding, nms=False)
     found = agree({"out": np.array([rows], np.float32)}, head, frame=(416, 416), min_score=0)
     assert (found.scores.tolist(), found.invalid) == ([1], 0)
+
+
+def one_cell(numbers, coding, **head_options):
+    """Returns outputs and their head, in which only the cell (2, 1) of a grid with a stride of 16 has a score."""
+    table = np.zeros((1, 16, 1 + len(numbers)), np.float32)
+    table[0, 6] = [0.9, *numbers]
+    field = Field("out", 0, table.shape[2])
+    extras = (field.column(5),) if "extras" in head_options else ()
+    level = Level(16, field.column(1), field, extras=extras, grid_width=4, stride=16, anchor=(10, 20))
+    return {"out": table}, Head((level,), 1, coding, **head_options)
+
+
+LOGIT_OF_THREE_QUARTERS = np.log(3)
+
+
+@pytest.mark.parametrize(
+    "coding, options, numbers, box",
+    [
+        (BoxCoding.DISTANCES, {}, [1, 0.5, 0.25, 2], [24, 16, 44, 56]),
+        (BoxCoding.DISTANCES, {"cell_offset": 0}, [1, 0.5, 0.25, 2], [16, 8, 36, 48]),
+        (BoxCoding.DISTRIBUTION, {"cell_offset": 0, "bins": 2}, [0, 0, 0, 0, -99, 0, 0, np.log(3)], [24, 8, 48, 28]),
+        (BoxCoding.ANCHOR, {}, [LOGIT_OF_THREE_QUARTERS, 0, LOGIT_OF_THREE_QUARTERS, 0], [36.75, 14, 59.25, 34]),
+        (BoxCoding.ANCHOR_AFTER_SIGMOID, {}, [0.75, 0.5, 0.75, 0.5], [36.75, 14, 59.25, 34]),
+        (BoxCoding.DARKNET, {}, [LOGIT_OF_THREE_QUARTERS, 0, np.log(2), 0], [34, 14, 54, 34]),
+    ],
+)
+def test_each_coding_on_a_grid_gives_the_box_of_its_formula(agree, coding, options, numbers, box):
+    found = agree(*one_cell(numbers, coding, **options), side=64, frame=(64, 64))
+    np.testing.assert_allclose(found.boxes, [box], atol=0.01)
+
+
+@pytest.mark.parametrize(
+    "points, expected", [(PointCoding.PLAIN, [40, 20]), (PointCoding.DOUBLED, [48, 24]), (PointCoding.ANCHOR, [37, 21])]
+)
+def test_each_coding_of_points(agree, points, expected):
+    extra = Extra("points", (ColumnRole.X, ColumnRole.Y, ColumnRole.LOGIT, ColumnRole.VALUE))
+    numbers = [1, 1, 1, 1, 0.5, 0.25, LOGIT_OF_THREE_QUARTERS, 7]
+    found = agree(*one_cell(numbers, BoxCoding.DISTANCES, extras=(extra,), points=points), side=64, frame=(64, 64))
+    np.testing.assert_allclose(found.extra["points"], [[*expected, 0.75, 7]], atol=0.01)
+
+
+@pytest.mark.parametrize("shape", [(1, 1, 40, 56), (1, 40, 56, 1)], ids=["planes", "channels last"])
+@pytest.mark.parametrize("nv12", [False, True], ids=["bgr", "nv12"])
+def test_a_grey_input(kernels, shape, nv12):
+    grey = CENTRED._replace(color="grey", mean=(127, 127, 127))
+    target = InputLayout(Tensor("images", shape, "float32"), 56, 40, shape[3] == 1, grey)
+    check_letterbox(kernels, target, nv12, (320, 200))
+    red = Picture(np.full((40, 56, 3), (0, 0, 255), np.uint8))
+    np.testing.assert_allclose(engine_input(kernels, target, red), np.full(shape, (76 - 127) / 255), atol=1e-6)

@@ -13,8 +13,6 @@ __device__ inline bool is_score(const Job& job, float value) {
     return value >= job.lowest_score && value <= job.highest_score;
 }
 
-__device__ inline float sigmoid(float logit) { return 1.f / (1.f + expf(-logit)); }
-
 // Returns the highest of a row's scores.
 // With the type known at compile time, the loop has no branch, so its loads are in flight together.
 template <int DTYPE>
@@ -97,8 +95,9 @@ __device__ inline Scored score_class(const Job& job, const Field scores, int row
     return scored;
 }
 
-// Returns the mean of the distribution over a side's distance from the cell's centre, in cells.
+// Returns a side's distance from the cell's point, in cells. Of a distribution, that is the mean.
 __device__ inline float distance_of_side(const Job& job, const Level& level, int row, int side) {
+    if (job.box_coding == DISTANCES) return read(level.boxes, row, side);
     int first = side * job.bins;
     float greatest = read(level.boxes, row, first);
     for (int i = 1; i < job.bins; i++) greatest = fmaxf(greatest, read(level.boxes, row, first + i));
@@ -118,19 +117,23 @@ __device__ inline Box around(float x, float y, float width, float height) {
 
 // Returns two opposite corners of a row's box, in the input's pixels.
 __device__ inline Box corners_of(const Job& job, const Level& level, int row) {
-    if (job.box_coding == DISTRIBUTION) {
-        Box box = {input_x(job, level, row, 0.5f - distance_of_side(job, level, row, 0)),
-                   input_y(job, level, row, 0.5f - distance_of_side(job, level, row, 1)),
-                   input_x(job, level, row, 0.5f + distance_of_side(job, level, row, 2)),
-                   input_y(job, level, row, 0.5f + distance_of_side(job, level, row, 3))};
+    if (job.box_coding == DISTANCES || job.box_coding == DISTRIBUTION) {
+        Box box = {input_x(job, level, row, job.cell_offset - distance_of_side(job, level, row, 0)),
+                   input_y(job, level, row, job.cell_offset - distance_of_side(job, level, row, 1)),
+                   input_x(job, level, row, job.cell_offset + distance_of_side(job, level, row, 2)),
+                   input_y(job, level, row, job.cell_offset + distance_of_side(job, level, row, 3))};
         return box;
     }
     float coded[4];
 #pragma unroll
     for (int i = 0; i < 4; i++) coded[i] = read(level.boxes, row, i);
-    if (job.box_coding == ANCHOR) {
+    if (job.box_coding == DARKNET) {
+        return around(input_x(job, level, row, sigmoid(coded[0])), input_y(job, level, row, sigmoid(coded[1])),
+                      expf(coded[2]) * level.anchor_width, expf(coded[3]) * level.anchor_height);
+    }
+    if (job.box_coding == ANCHOR || job.box_coding == ANCHOR_AFTER_SIGMOID) {
 #pragma unroll
-        for (int i = 0; i < 4; i++) coded[i] = 2.f * sigmoid(coded[i]);
+        for (int i = 0; i < 4; i++) coded[i] = 2.f * (job.box_coding == ANCHOR ? sigmoid(coded[i]) : coded[i]);
         return around(input_x(job, level, row, coded[0] - 0.5f), input_y(job, level, row, coded[1] - 0.5f),
                       coded[2] * coded[2] * level.anchor_width, coded[3] * coded[3] * level.anchor_height);
     }

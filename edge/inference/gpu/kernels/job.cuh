@@ -5,9 +5,9 @@
 // Inputs and Jobs come in arrays, with one for each place of the batch; blockIdx.y says which.
 
 enum Dtype { ABSENT, FLOAT32, FLOAT16, INT32, INT64 };
-enum BoxCoding { CORNERS, CENTER, GRID, NO_BOXES, ANCHOR, DISTRIBUTION };
+enum BoxCoding { CORNERS, CENTER, GRID, NO_BOXES, ANCHOR, DISTRIBUTION, DISTANCES, ANCHOR_AFTER_SIGMOID, DARKNET };
 enum ScoreCoding { PLAIN, SQUARE_ROOT, SOFTMAX, LOGITS, WRAPPED, SIGMOID };
-enum Role { VALUE, POINT_X, POINT_Y };
+enum Role { VALUE, POINT_X, POINT_Y, LOGIT };
 
 // An sm_53 block has 32768 registers, so 256 threads may use 128 each.
 #define THREADS 256
@@ -33,7 +33,7 @@ struct Look {
 // The network's input tensor for one frame, and how pixels are prepared for it.
 struct Input {
     void* tensor;
-    int dtype, width, height, channels_last, stacked, rgb, pad;
+    int dtype, width, height, channels, channels_last, stacked, rgb, pad;
     float mean[3], std[3];
 };
 
@@ -41,6 +41,12 @@ struct Input {
 struct Field {
     const void* data;
     int dtype, row_step, step;
+};
+
+// One column of an extra on one level. Its values are multiplied by `gain`.
+struct ExtraColumn {
+    Field field;
+    float gain;
 };
 
 // Rows of the outputs that lie together and share a grid.
@@ -71,7 +77,7 @@ struct Counts {
 // All that `decode` and `suppress` need for one frame: the model's head, the selection, and room to work in.
 struct Job {
     const Level* levels;
-    const Field* extras;          // for each level, one for each extra column
+    const ExtraColumn* extras;    // for each level, one for each extra column
     const int* roles;             // for each extra column
     const int* reported_as;       // for each class, the class that it is reported as, or -1
     const bool* with_nms;         // for each reported class, whether its boxes suppress each other
@@ -80,7 +86,7 @@ struct Job {
     Candidate* candidates;        // by row
     Key* kept;                    // of the boxes that NMS has left, best first
     int level_count, rows, classes, extra_columns, bins, box_coding, score_coding, nms, top_k, limit, result_size;
-    float min_score, objectness_floor, lowest_score, highest_score, iou;
+    float min_score, objectness_floor, lowest_score, highest_score, iou, cell_offset;
 };
 
 // Halves are converted by instruction rather than through cuda_fp16.h, so the kernels need no headers.
@@ -106,6 +112,8 @@ __device__ inline float read(const Field& field, int row, int column) {
     return __ldg((const long long*)field.data + index);
 }
 
+__device__ inline float sigmoid(float logit) { return 1.f / (1.f + expf(-logit)); }
+
 __device__ inline int level_of(const Job& job, int row) {
     int level = 0;
     while (level + 1 < job.level_count && row >= job.levels[level + 1].first_row) level++;
@@ -113,7 +121,7 @@ __device__ inline int level_of(const Job& job, int row) {
 }
 
 __device__ inline bool is_on_a_grid(const Job& job) {
-    return job.box_coding == GRID || job.box_coding == ANCHOR || job.box_coding == DISTRIBUTION;
+    return job.box_coding != CORNERS && job.box_coding != CENTER && job.box_coding != NO_BOXES;
 }
 
 // These two turn a coordinate into the input's pixels. On a grid, it counts from the row's cell, and `row` from the

@@ -103,11 +103,16 @@ __device__ inline Pixel sample_cubic(const Look& look, int x, int y) {
     return pixel;
 }
 
+// Returns a pixel's brightness by ITU-R BT.601, in fixed point with 15 fractional bits.
+__device__ inline int grey_level(const Pixel& pixel) {
+    return (pixel.channel[0] * 3735 + pixel.channel[1] * 19235 + pixel.channel[2] * 9798 + (1 << 14)) >> 15;
+}
+
 // Returns where one channel of a pixel lies in the input tensor.
 __device__ inline int element_of(const Input& input, int column, int row, int channel) {
-    if (input.channels_last) return (row * input.width + column) * 3 + channel;
+    if (input.channels_last) return (row * input.width + column) * input.channels + channel;
     if (!input.stacked) return (channel * input.height + row) * input.width + column;
-    int plane = ((row & 1) * 2 + (column & 1)) * 3 + channel;
+    int plane = ((row & 1) * 2 + (column & 1)) * input.channels + channel;
     return (plane * (input.height >> 1) + (row >> 1)) * (input.width >> 1) + (column >> 1);
 }
 
@@ -127,8 +132,10 @@ __device__ inline void fill_input(const Look* __restrict__ looks, const Input* _
     if (x >= 0 && x < look.width && y >= 0 && y < look.height) {
         pixel = CUBIC ? sample_cubic(look, x, y) : sample_linear(look, x, y);
     }
+    if (input.channels == 1) pixel.channel[0] = grey_level(pixel);
 #pragma unroll
     for (int i = 0; i < 3; i++) {
+        if (i == input.channels) break;
         float value = ((input.rgb ? pixel.channel[2 - i] : pixel.channel[i]) - input.mean[i]) / input.std[i];
         int element = element_of(input, column, row, i);
         if (input.dtype == FLOAT16) {
