@@ -2,6 +2,7 @@
 
 from typing import Callable, Collection, Mapping, NamedTuple, Optional, Sequence
 
+from edge.core.attributes import Attributes, ClassifiedCrop, Crop
 from edge.core.detections import Detections
 from edge.core.events import Event
 from edge.core.picture import Picture
@@ -56,3 +57,6 @@ class FrameResult(NamedTuple):
     close_ups: Sequence[CloseUp] = ()
     close_up_seconds: float = 0.0  # by which those delayed the result
     overlooked: Collection[int] = ()  # the numbers of tracks that no look at this frame could have seen
+    classified: Sequence[ClassifiedCrop] = ()  # the answers for those crops of the camera's last result that were run
+    attributes: Mapping[int, Attributes] = {}  # by track number, of the objects that have any
+    crops: Sequence[Crop] = ()  # of this frame, that classifiers should look at if there is time, the most urgent first

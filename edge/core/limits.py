@@ -9,6 +9,7 @@ CAMERAS = 64
 SHAPES = 100  # zones, lines, routes and masks of a camera, each
 POINTS = 200  # of a zone or mask
 ALERTS = 100
+CLASSIFIERS = 8
 PLUGINS = 16
 PLUGIN_DATA_BYTES = 16_000  # of a dict that a plug-in returns, as JSON
 PLUGIN_DATA_LEVELS = 20

@@ -9,6 +9,7 @@ from edge.config.lists import ListOf
 from edge.config.locations import Folder, Listen
 from edge.config.options.alerts import AlertConfig, NamedAlerts
 from edge.config.options.cameras import CameraConfig
+from edge.config.options.classifiers import ClassifierConfig
 from edge.config.options.detection import DetectionConfig
 from edge.config.options.model import ModelConfig
 from edge.config.options.outputs import OutputsConfig
@@ -17,7 +18,7 @@ from edge.config.parsing import all_known
 from edge.config.scalars import Choice, Flag, Name, Number, Scalar, Secret, Text
 from edge.config.sections import Conflicts, NamedSections, Section, option, section
 from edge.core.errors import UserError, suggest
-from edge.core.limits import CAMERAS, PLUGINS
+from edge.core.limits import CAMERAS, CLASSIFIERS, PLUGINS
 from edge.util.masking import mask
 
 
@@ -159,6 +160,9 @@ class Config(Section):
     cameras: Dict[str, CameraConfig] = option(NamedSections(CameraConfig, CAMERAS), {}, "The cameras, by name.")
     model: ModelConfig = section(ModelConfig, "The model, and how it runs.")
     detection: DetectionConfig = section(DetectionConfig, "Which boxes are reported.")
+    classifiers: Dict[str, ClassifierConfig] = option(
+        NamedSections(ClassifierConfig, CLASSIFIERS), {}, "Second models that look at each tracked object, by name."
+    )
     alerts: Dict[str, AlertConfig] = option(NamedAlerts(), {}, "What to be told of, by name.")
     board: BoardConfig = section(
         BoardConfig, "The Jetson itself. A change here takes a restart, except under `thermal`."
