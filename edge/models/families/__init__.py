@@ -58,6 +58,8 @@ class ModelHints(NamedTuple):
     check_classes: Optional[Callable[[ModelLayout], None]] = None  # so that wrong labels show before a build, not after
     labels_given: bool = False  # the user has given the names of the classes
     section: str = "model"  # where the model's options are, such as classifiers.helmet, for messages
+    head: Optional[Any] = None  # the description in `model.head`, which replaces the family's
+    anchors: Optional[Sequence[Sequence[float]]] = None  # for each grid, finest first: width, height, width, ...
 
     def describe(
         self,
