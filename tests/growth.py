@@ -35,7 +35,7 @@ from tests.outputs.rigs import DispatcherRig, Receiver
 from tests.scene.simulation import DOOR, YARD, SimulatedScene, car
 from tests.service import footprint
 from tests.test_limits import named, ring
-from tests.tiny_models import save, spot_picture
+from tests.tiny_models import AS_IMAGENET, save, spot_picture
 from tests.web.conftest import http_request, http_site, url
 from tests.web.speed import cpu_seconds
 
@@ -121,7 +121,7 @@ def model(size, folder):
         row = graph.op("Relu", graph.op("MatMul", row, np.random.RandomState(layer).randn(768, 768) / 30))
     graph.op("Softmax", row, name="output")
     path = save(graph.model({"images": (1, 3, 64, 64)}, {"output": (1, 768)}), folder / "model.onnx")
-    return lambda: Detector(path, backend="cpu", family="classifier")(spot_picture())
+    return lambda: Detector(path, backend="cpu", family="classifier", preprocess=AS_IMAGENET)(spot_picture())
 
 
 @case(1000, "labels in a file, a tenth of them chosen")

@@ -7,6 +7,9 @@ from edge.models.graph_builder import GraphBuilder
 
 SPOT_LABELS = ["blue", "green", "red"]
 SPOT_COLOURS = {"blue": (255, 0, 0), "green": (0, 255, 0), "red": (0, 0, 255)}
+# Values of `preprocess` for a classifier, which does not run without one.
+AS_IMAGENET = {"color": "rgb", "mean": [123.675, 116.28, 103.53], "std": [58.395, 57.12, 57.375], "resize": "crop"}
+AS_SPOTS = {"color": "bgr", "mean": 0, "std": 255, "resize": "stretch"}
 
 
 def save(model, path):
@@ -33,6 +36,21 @@ def spot_picture(width=128, height=128, **cells):
     corners = ["top_left", "top_right", "bottom_left", "bottom_right"]
     grid = np.array([SPOT_COLOURS.get(cells.get(corner), (90, 90, 90)) for corner in corners], np.uint8)
     return cv2.resize(grid.reshape(2, 2, 3), (width, height), interpolation=cv2.INTER_NEAREST)
+
+
+def spot_classifier(channels=3):
+    """A 32x32 classifier of SPOT_LABELS that names a picture's strongest colour, if that is prepared AS_SPOTS.
+
+    With one channel, it takes dark pictures for blue and bright ones for red.
+    """
+    graph = GraphBuilder()
+    means = graph.op("Reshape", graph.op("AveragePool", "images", kernel_shape=[32, 32]), [1, channels])
+    if channels == 3:
+        logits = graph.op("MatMul", means, np.eye(3) * 6)
+    else:
+        logits = graph.op("Add", graph.op("MatMul", means, np.array([[-6.0, 0, 6]])), [2.0, 0, -4])
+    graph.op("Softmax", logits, axis=1, name="output")
+    return graph.model({"images": (1, channels, 32, 32)}, {"output": (1, 3)})
 
 
 def constant_model(input_shape, operator="Add", **outputs):

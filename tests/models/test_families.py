@@ -14,7 +14,7 @@ from edge.models.jetpack4 import obstacles
 from tests import family_models as models
 from tests.family_models import CELLS, MAKERS, UNIT, Spots, assert_right
 from tests.helpers import edge, write_picture
-from tests.tiny_models import constant_model, save, spot_picture
+from tests.tiny_models import AS_IMAGENET, constant_model, save, spot_picture
 
 QUARTERS = {"top_left": "green", "bottom_left": "red", "bottom_right": "blue"}
 PICTURE = spot_picture(256, 128, **QUARTERS)
@@ -53,7 +53,8 @@ def test_a_letterbox_is_undone_for_boxes_and_points_but_not_for_visibility(load)
 
 @pytest.mark.parametrize("softmax", [False, True])
 def test_a_classifier_gives_its_best_classes(load, softmax):
-    found = load(models.classifier(softmax), min_score=0, max_detections=2, preprocess={"crop": 1})(PICTURE)
+    preprocess = {**AS_IMAGENET, "crop": 1}
+    found = load(models.classifier(softmax), min_score=0, max_detections=2, preprocess=preprocess)(PICTURE)
     weights = np.exp([2.2, 0, -8, -8])
     assert not found.located and found.class_ids.tolist() == [1, 3]
     np.testing.assert_allclose(found.scores, (weights / weights.sum())[:2], atol=0.02)
@@ -62,7 +63,8 @@ def test_a_classifier_gives_its_best_classes(load, softmax):
 def test_a_classifiers_record_has_no_box(tmp_path):
     model = save(models.classifier(), tmp_path / "m.onnx")
     picture = write_picture(tmp_path / "a.png", PICTURE)
-    (record,) = edge("detect", picture, "--model", model, "--annotate", tmp_path / "seen").records
+    preprocess = ("--set", f"model.preprocess={AS_IMAGENET}")
+    (record,) = edge("detect", picture, "--model", model, *preprocess, "--annotate", tmp_path / "seen").records
     assert [(found["label"], found["box"]) for found in record["detections"]] == [("1", None)]
 
 

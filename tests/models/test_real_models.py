@@ -10,6 +10,7 @@ from edge import Detector, UserError
 from edge.capture.recordings import read_picture
 from tests import coco
 from tests.helpers import edge
+from tests.tiny_models import AS_SPOTS
 
 OLD_RUNTIME = onnxruntime.__version__.startswith("1.10.")
 # The lowest mAP that passes, a little under what each model was measured at.
@@ -84,4 +85,4 @@ def test_a_model_whose_scores_share_a_scale_with_its_boxes_is_refused(data):
 
 
 def test_a_classifier_without_labels_is_not_taken_for_an_embedding(data):
-    assert Detector(data / "models/plate_colour.onnx", backend="cpu").labels == ("0", "1", "2")
+    assert Detector(data / "models/plate_colour.onnx", backend="cpu", preprocess=AS_SPOTS).labels == ("0", "1", "2")

@@ -25,6 +25,8 @@ def replay(tmp_path):
         for key, value in metadata:
             model.metadata_props.add(key=key, value=value)
         model = {"source": tiny_models.save(model, tmp_path / "model.onnx"), "family": family, "backend": "cpu"}
+        if family == "classifier":
+            model["preprocess"] = tiny_models.AS_IMAGENET
         config = load(None, [override("test", {"cameras": {"a": {"source": "0", **camera}}, "model": model})])
         video = write_video(tmp_path / "clip.avi", [tiny_models.spot_picture()] * 5, fps=5)
         out = io.BytesIO()

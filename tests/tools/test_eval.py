@@ -14,7 +14,7 @@ from edge.tools.evaluation.matching import agreement
 from edge.tools.evaluation.suite import Evaluation
 from tests import coco, family_models
 from tests.helpers import edge, write_picture
-from tests.tiny_models import save, spot_picture
+from tests.tiny_models import AS_IMAGENET, save, spot_picture
 
 QUICK = ("--seconds", "0.1")
 
@@ -81,6 +81,7 @@ def test_a_classifier_is_scored_by_its_folders(tmp_path):
     for name, colour in {"red/a": "red", "red/b": "red", "red/c": "blue", "Green/a": "green"}.items():
         write_picture(tmp_path / f"photos/{name}.png", spot_picture(256, 128, top_left=colour))
     model = ("--model", save(family_models.classifier(), tmp_path / "m.onnx"), "--set", "model.backend=cpu")
+    model += ("--set", f"model.preprocess={AS_IMAGENET}")
     row = first_row(tmp_path / "photos", *model, "--set", "model.labels=[blue, green, red, none]")
     assert (row["top1"], row["top5"]) == (0.75, 1)
     assert "no class named as the folder" in edge("eval", tmp_path / "photos", *model, expect=2).err

@@ -9,7 +9,7 @@ from edge.config.load import load, override
 from edge.tools.evaluation.suite import Evaluation
 from tests import family_models
 from tests.helpers import edge, fake_gpu, write_picture, write_video
-from tests.tiny_models import SPOT_LABELS, constant_model, save, spot_picture, yolox_table
+from tests.tiny_models import AS_IMAGENET, SPOT_LABELS, constant_model, save, spot_picture, yolox_table
 
 LABELS = ["person", "car", "truck"]
 VEHICLES = {"vehicle": ["truck", "car"]}
@@ -71,8 +71,9 @@ def test_a_cameras_unknown_class_is_found_before_the_build(tmp_path, command):
     assert not (tmp_path / "builds").exists()
 
 
-def evaluate(model, labels, photos, truth, **detection):
-    values = {"model": {"source": model, "labels": labels, "backend": "cpu"}, "detection": detection}
+def evaluate(model, labels, photos, truth, preprocess=None, **detection):
+    options = {"source": model, "labels": labels, "backend": "cpu", "preprocess": preprocess}
+    values = {"model": options, "detection": detection}
     (row,) = Evaluation(load(None, [override("test", values)]), photos, truth, seconds=0.01).run(precisions=None)
     return row
 
@@ -95,13 +96,15 @@ def test_a_classifiers_folders_may_be_named_after_a_group_or_a_member(tmp_path):
     for folder, colour in {"warm": "red", "red": "green", "green": "red", "blue": "red"}.items():
         write_picture(tmp_path / f"photos/{folder}/a.png", spot_picture(256, 128, top_left=colour))
     model = save(family_models.classifier(), tmp_path / "m.onnx")
-    row = evaluate(model, [*SPOT_LABELS, "none"], tmp_path / "photos", None, merge={"warm": ["red", "green"]})
+    row = evaluate(
+        model, [*SPOT_LABELS, "none"], tmp_path / "photos", None, AS_IMAGENET, merge={"warm": ["red", "green"]}
+    )
     assert row["top1"] == 0.75
 
 
 def test_a_classifier_lists_a_group_once(tmp_path):
     model = save(family_models.classifier(), tmp_path / "m.onnx")
     options = {"labels": [*SPOT_LABELS, "none"], "backend": "cpu", "min_score": 0, "merge": {"warm": ["red", "green"]}}
-    with Detector(model, **options) as detector:
+    with Detector(model, preprocess=AS_IMAGENET, **options) as detector:
         class_ids = detector(spot_picture(top_left="red")).class_ids.tolist()
     assert class_ids[0] == 1 and sorted(class_ids) == [0, 1, 3]

@@ -14,12 +14,13 @@ from edge.inference.fitting.resizer import ModelResizer
 from edge.inference.fitting.runnable_graph import RunnableGraph
 from edge.inference.loader import open_backend
 from edge.models import onnx_file
+from edge.models.classifier_preprocessing import with_stand_ins
 from edge.models.families import ModelHints
 from edge.models.rewrites.axes import CannotResize
 from tests import family_models, grid_models
 from tests.grid_models import cell_picture
 from tests.models.test_real_models import FACE, model_file
-from tests.tiny_models import SPOT_LABELS, save, spot_model
+from tests.tiny_models import AS_SPOTS, SPOT_LABELS, save, spot_model
 
 HINTS = ModelHints("auto", {})
 MODELS = {
@@ -34,9 +35,9 @@ MODELS = {
 }
 
 
-def resized(model, size, folder):
+def resized(model, size, folder, hints=HINTS):
     """Returns the resizer of a model, and its result for this size."""
-    resizer = ModelResizer(save(model, folder / "original.onnx"), HINTS)
+    resizer = ModelResizer(save(model, folder / "original.onnx"), hints)
     return resizer, onnx.load_from_string(resizer.resized(size))
 
 
@@ -59,10 +60,10 @@ def test_a_resized_model_finds_each_cell_where_it_is(kind, size, tmp_path):
 
 
 def test_a_classifier_pools_over_all_of_the_new_size(tmp_path):
-    _, model = resized(grid_models.classifier(), (192, 64), tmp_path)
+    _, model = resized(grid_models.classifier(), (192, 64), tmp_path, ModelHints("auto", with_stand_ins({})))
     picture = cell_picture(192, 64, 64, blue=(0, 0), red=(1, 0))
     picture[:, 128:] = picture[:, 64:128]
-    options = {"preprocess": {"mean": 0, "std": 255, "resize": "stretch"}, "labels": SPOT_LABELS}
+    options = {"preprocess": {**AS_SPOTS, "color": "rgb"}, "labels": SPOT_LABELS}
     assert Detector(save(model, tmp_path / "resized.onnx"), backend="cpu", **options)(picture).class_ids[0] == 2
 
 

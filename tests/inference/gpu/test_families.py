@@ -8,7 +8,7 @@ import pytest
 from edge import Detector
 from tests import family_models as models
 from tests.family_models import MAKERS, assert_right
-from tests.tiny_models import save, spot_picture
+from tests.tiny_models import AS_IMAGENET, save, spot_picture
 
 SCENES = [
     spot_picture(256, 128, top_left="green", bottom_right="red"),
@@ -41,9 +41,9 @@ def every_combination():
 def agree(gpu, shared_cache, tmp_path):
     """Asserts that the GPU finds what the CPU does, with full and partly filled batches, and returns its backend."""
 
-    def check(model, reference=None, contexts=1, **options):
-        on_cpu = Detector(save(reference or model, tmp_path / "reference.onnx"), backend="cpu")
-        options.update(backend="tensorrt", cache=shared_cache, contexts=contexts)
+    def check(model, reference=None, contexts=1, preprocess=None, **options):
+        on_cpu = Detector(save(reference or model, tmp_path / "reference.onnx"), backend="cpu", preprocess=preprocess)
+        options.update(preprocess=preprocess, backend="tensorrt", cache=shared_cache, contexts=contexts)
         with Detector(save(model, tmp_path / "model.onnx"), **options) as on_gpu:
             assert on_gpu._backend.contexts == contexts
             assert on_gpu._backend.uses_graph
@@ -69,8 +69,11 @@ def agree(gpu, shared_cache, tmp_path):
 
 @pytest.mark.parametrize("name, batch, io_precision", list(every_combination()))
 def test_each_family_batch_and_io_precision(agree, name, batch, io_precision):
+    preprocess = AS_IMAGENET if name == "classifier" else None
     for contexts in (1, 2):
-        backend = agree(MAKERS[name](), batch=batch, io_precision=io_precision, contexts=contexts)
+        backend = agree(
+            MAKERS[name](), contexts=contexts, preprocess=preprocess, batch=batch, io_precision=io_precision
+        )
         assert (backend.batch, backend.layout.input.tensor.dtype) == (batch, "float16")
         assert {output.dtype for output in backend.layout.outputs} == {f"float{io_precision[2:]}"}
 

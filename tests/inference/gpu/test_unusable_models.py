@@ -10,7 +10,7 @@ from edge import Detector, UserError
 from edge.inference.gpu import sealed
 from edge.inference.gpu.cache import EngineCache, EngineKey
 from tests import family_models
-from tests.tiny_models import constant_model, save, spot_picture
+from tests.tiny_models import AS_IMAGENET, constant_model, save, spot_picture
 
 
 @pytest.fixture(params=["cpu", "tensorrt"])
@@ -98,5 +98,5 @@ def test_an_embedding_is_refused(load, model, sign):
     ids=["logits", "softmax", "family", "labels"],
 )
 def test_a_classifier_is_not_taken_for_an_embedding(load, model, options):
-    with load(model, min_score=0, max_detections=5, **options) as detector:
+    with load(model, min_score=0, max_detections=5, preprocess=AS_IMAGENET, **options) as detector:
         assert len(detector(spot_picture())) == 5
