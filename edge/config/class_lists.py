@@ -32,6 +32,11 @@ def alert_class_lists(config: Config) -> Iterator[Tuple[str, Classes]]:
         yield f"alerts.{name}.classes", alert.classes
 
 
+def classifier_class_lists(config: Config) -> Iterator[Tuple[str, Classes]]:
+    for name, classifier in config.classifiers.items():
+        yield f"classifiers.{name}.classes", classifier.classes
+
+
 def class_lists_before(place: Optional[AlertPlace], camera_name: str, camera: CameraConfig) -> Dict[str, Classes]:
     """Returns, by their keys, the camera's options that narrow the classes which get to an alert's place."""
     key = f"cameras.{camera_name}"
@@ -53,7 +58,12 @@ def class_lists_before(place: Optional[AlertPlace], camera_name: str, camera: Ca
 
 def class_lists(config: Config) -> Iterator[Tuple[str, Sequence[str]]]:
     """Yields the key and the classes of each option that names some, except for `detection.merge`."""
-    lists = [("detection.classes", config.detection.classes), *camera_class_lists(config), *alert_class_lists(config)]
+    lists = [
+        ("detection.classes", config.detection.classes),
+        *camera_class_lists(config),
+        *classifier_class_lists(config),
+        *alert_class_lists(config),
+    ]
     for key, names in lists:
         if names:
             yield key, names
@@ -64,7 +74,8 @@ def class_options_are_known(config: Config) -> bool:
     camera_options = [
         (camera.classes, camera.limits, camera.zones, camera.lines, camera.routes) for camera in config.cameras.values()
     ]
-    return _is_fully_known((config.detection, config.alerts, *camera_options))
+    classifier_options = tuple(classifier.classes for classifier in config.classifiers.values())
+    return _is_fully_known((config.detection, config.alerts, classifier_options, *camera_options))
 
 
 def _is_fully_known(value: Any) -> bool:

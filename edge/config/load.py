@@ -9,6 +9,7 @@ from typing import Any, Dict, List, Optional, Sequence, Tuple
 
 from edge.config import tree
 from edge.config.alert_checks import alert_problems, alert_warnings, without_unfitting_alerts
+from edge.config.attribute_checks import attribute_problems, classifier_warnings
 from edge.config.class_lists import class_options_are_known, class_warnings
 from edge.config.drop_ins import drop_ins
 from edge.config.options import Config, DetectionConfig, ModelConfig, PathsConfig
@@ -60,6 +61,7 @@ def load(
             config, left_out = without_unfitting_alerts(config)
             context.warnings += left_out
         context.problems += alert_problems(config)
+        context.problems += attribute_problems(config)
     if need_camera and all_known(config) and not config.cameras and not context.problems:
         context.problems.append(_no_camera_problem(file, merged.place))
     if not context.problems:
@@ -70,6 +72,7 @@ def load(
         if class_options_are_known(config):
             context.warnings += class_warnings(config)
             context.warnings += alert_warnings(config)
+            context.warnings += classifier_warnings(config)
         for warning in context.warnings:
             log.warning("%s", warning)
     return config if portable else _with_defaults(config, file)

@@ -1,6 +1,6 @@
 """What classifiers are asked about objects, and what they answer."""
 
-from typing import Mapping, NamedTuple
+from typing import Any, Dict, Mapping, NamedTuple
 
 from edge.core.region import Region
 
@@ -26,3 +26,11 @@ class Attribute(NamedTuple):
 
 
 Attributes = Mapping[str, Attribute]  # of one object, by the classifier's name
+
+
+def attribute_fields(attributes: Attributes) -> Dict[str, Any]:
+    """Returns the field `attributes` of a detection or an event, or no field for an object that has none."""
+    if not attributes:
+        return {}
+    by_name = {name: {"label": label, "score": round(score, 4)} for name, (label, score) in attributes.items()}
+    return {"attributes": by_name}

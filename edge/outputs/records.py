@@ -14,6 +14,7 @@ from functools import lru_cache
 from itertools import repeat
 from typing import Any, Dict, List, Mapping, Optional, Sequence
 
+from edge.core.attributes import attribute_fields
 from edge.core.detections import Detections
 from edge.core.events import Event
 from edge.core.frame import FrameResult
@@ -22,7 +23,8 @@ _FRAME = '{"type":"frame","run":"%s","camera":%s,"frame":%d,"time":"%s","width":
 _CLASS = '"label":%s,"class_id":%d'
 _DETECTION = '{%s,"score":%.4f,"box":[%.2f,%.2f,%.2f,%.2f]%s%s}'
 _DETECTION_WITHOUT_BOX = '{%s,"score":%.4f,"box":null%s%s}'
-_FIELD_ORDER = {"camera": -1, "label": 1, "track": 2, "box": 3, "score": 4, "frame": 5}  # others have 0
+# Fields that are not listed have 0.
+_FIELD_ORDER = {"camera": -1, "label": 1, "track": 2, "box": 3, "score": 4, "attributes": 5, "frame": 6}
 
 compact_json = json.JSONEncoder(separators=(",", ":")).encode  # as it is stored and sent: in ASCII, without spaces
 _quoted = lru_cache()(json.dumps)  # for the few names that come with every frame
@@ -86,7 +88,7 @@ class FrameRecordEncoder:
             self._class_fields = [_CLASS % (json.dumps(label), number) for number, label in enumerate(result.labels)]
         detections = result.detections
         extra_fields = _extra_fields(detections) or repeat("")
-        track_fields = [',"track":%d' % track for track in result.tracks] or repeat("")
+        track_fields = _track_fields(result) or repeat("")
         encoded = []
         for row, extra, track in zip(detections.rows(), extra_fields, track_fields):
             left, top, right, bottom, score, class_id = row[:6]
@@ -96,6 +98,16 @@ class FrameRecordEncoder:
             else:
                 encoded.append(_DETECTION_WITHOUT_BOX % (class_fields, score, extra, track))
         return ",".join(encoded)
+
+
+def _track_fields(result: FrameResult) -> List[str]:
+    """Returns each detection's `track` and `attributes`, with a comma before each. It is empty without tracking."""
+    fields = [',"track":%d' % track for track in result.tracks]
+    if result.attributes:
+        for row, track in enumerate(result.tracks):
+            for name, value in attribute_fields(result.attributes.get(track, {})).items():
+                fields[row] += f',"{name}":{compact_json(value)}'
+    return fields
 
 
 def _extra_fields(detections: Detections) -> List[str]:

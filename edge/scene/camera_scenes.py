@@ -56,6 +56,11 @@ class CameraScenes:
             if new_model:
                 scene.note_new_model()
 
+    def note_new_classifier(self, name: str) -> None:
+        """Forgets the votes of a classifier whose model has been replaced by one that may answer otherwise."""
+        for scene in self._scenes.values():
+            scene.attributes.forget_votes(name)
+
     def cameras_with_alerts(self) -> Set[str]:
         return {camera for camera, rules in self._plan.cameras.items() if rules.alerts}
 
@@ -95,6 +100,11 @@ class CameraScenes:
         self._advance_to(frame)
         for_alerts = alert_pictures and any(rule.condition.may_follow_loss for rule in scene.rules.alerts.values())
         return looks.see(result, with_pictures, for_alerts)
+
+    def add_attributes(self, result: FrameResult) -> FrameResult:
+        """Returns a tracked result with its objects' attributes, and the crops that classifiers should look at."""
+        scene = self._scenes[result.frame.camera]
+        return scene.attributes.update(result, scene.tracks, scene.view.region, scene.blind)
 
     def _add_camera(self, camera: str) -> None:
         rules = self._plan.cameras.get(camera, self._plan.default_rules)

@@ -15,6 +15,7 @@ from edge.inference.model_classes import ModelClasses
 from edge.inference.selection import labels_for_layout, selection_of
 from edge.models.layout import ModelLayout
 from edge.scene.alert_rules import AlertRule, alert_rules
+from edge.scene.classifier_rules import ClassifierRule, classifier_rules, looking_at
 from edge.scene.label_kinds import LabelKinds, kinds_of
 from edge.util.polygons import Rectangle
 
@@ -57,6 +58,7 @@ class SceneRules(NamedTuple):
     close_ups: int = 0  # the most extra looks at a frame, as configured. They are taken only with `tracking`
     groups: Mapping[str, FrozenSet[str]] = {}  # each merged label, with the model's own labels that it replaces
     kinds: LabelKinds = LabelKinds()
+    classifiers: Mapping[str, ClassifierRule] = {}
     alerts: Mapping[str, AlertRule] = {}
     framing: int = 0  # with alerts, a hash of the options whose edit makes the camera show something else
 
@@ -107,6 +109,7 @@ def make_plan(
     groups = classes.groups
     defaults = SceneRules(classes.labels, limits, selection.limit, groups=groups, kinds=kinds_of(limits, groups))
     has_listeners = bool(config.outputs.turned_on() or config.plugins)
+    classifiers = classifier_rules(config, classes, located)
     alerts = alert_rules(config, {**config.cameras, **(other_cameras or {})}, classes, located)
 
     cameras = {}
@@ -114,8 +117,10 @@ def make_plan(
         key = f"cameras.{name}"
         if not located:
             _refuse_figures(key, camera)
-        tracking = located and _wants_tracking(camera, has_listeners or bool(alerts[name]))
-        cameras[name] = _camera_rules(key, camera, classes, defaults, tracking)
+        cameras[name] = _camera_rules(key, camera, classes, defaults)
+        own_classifiers = looking_at(cameras[name].limits.keys(), classifiers)
+        if located and _wants_tracking(camera, has_listeners or bool(alerts[name] or own_classifiers)):
+            cameras[name] = cameras[name]._replace(tracking=True, classifiers=own_classifiers)
         if alerts[name]:
             framing = hash((camera.source, camera.width, camera.height, camera.rotate))
             cameras[name] = cameras[name]._replace(alerts=alerts[name], framing=framing)
@@ -162,9 +167,7 @@ def _refuse_figures(key: str, camera: CameraConfig) -> None:
             )
 
 
-def _camera_rules(
-    key: str, camera: CameraConfig, classes: ModelClasses, defaults: SceneRules, tracking: bool
-) -> SceneRules:
+def _camera_rules(key: str, camera: CameraConfig, classes: ModelClasses, defaults: SceneRules) -> SceneRules:
     limits = _class_limits(f"{key}.limits", camera, classes, defaults)
     reported = classes.labels_of(f"{key}.classes", camera.classes).intersection(limits)
     _require_one_of(key, camera.classes, classes, {"detection.classes": limits.keys()})
@@ -177,7 +180,6 @@ def _camera_rules(
     _require_common_classes(key, camera, classes, reported)
     return defaults._replace(
         limits={label: limit for label, limit in limits.items() if label in reported},
-        tracking=tracking,
         motion=camera.motion,
         featureless_is_blind=camera.covered_after is not None,
         region=camera.region,

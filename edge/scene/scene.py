@@ -6,6 +6,7 @@ from typing import Iterable, Iterator, List, Mapping, NamedTuple, Optional, Sequ
 
 from edge.core.events import LINE_CROSSED, OBJECT_APPEARED, OBJECT_LEFT, ROUTE_COMPLETED, ZONE_ENTERED, Event, Occupancy
 from edge.core.frame import Frame, FrameResult
+from edge.scene.attributes.camera_attributes import CameraAttributes
 from edge.scene.detection_filter import DetectionFilter
 from edge.scene.event_builder import EventBuilder, Reason, TrackEvent, box_and_score
 from edge.scene.event_pictures import EventPictures
@@ -51,6 +52,7 @@ class Scene:
         self.blind = False  # whether the last detected frame was featureless, as under a cover
         self.gaps = 0  # how often a frame has not followed from the one before
         self.model_changes = 0
+        self.attributes = CameraAttributes(rules.classifiers)
 
         self._camera = camera
         self._detection_filter = DetectionFilter(rules)
@@ -97,6 +99,7 @@ class Scene:
         """Switches to other rules. The events that the edit causes come with the next frame."""
         if rules != self.rules:
             self.rules = rules
+            self.attributes.change(rules.classifiers)
             self._detection_filter = DetectionFilter(rules)
             self._motion_gate = MotionGate(rules.ignore, rules.region)
             self._detection_wanted_at = math.inf
@@ -137,6 +140,7 @@ class Scene:
             or self._tracker.needs_detection()
             or self._event_builder.has_pending_events()
             or now >= self._detection_wanted_at
+            or now >= self.attributes.detection_wanted_at
         )
         if self._motion_gate.admits(frame.picture, now, force=tracking_needs_it):
             self._skipped_frames.end_run()

@@ -36,6 +36,7 @@ class FrameStages:
         self._observers = observers
         self._stages: List[Stage] = [
             self._track,
+            scenes.add_attributes,
             self._add_alerts,
             self._write_frame_record,
             self._publish_events,

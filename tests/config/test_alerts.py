@@ -120,7 +120,7 @@ def test_what_config_show_prints_reads_back_the_same(read, tmp_path):
         (["min_score: 60"], "min_score", "write 0.6"),
         (["min_score: 1"], "min_score", "would not fire"),
         (["at_least: 0"], "at_least", "from 1"),
-        (["attributes: {helmet: bare}"], "attributes", "unknown key"),
+        (["attributes: {helmet: bare}"], "attributes", "there is no classifier"),
         (["hours: []"], "hours", "found 0 entries"),
         (["hours: 22:00"], "hours[0]", "give its start and its end"),
         (["hours: 22:00-25:00"], "hours[0]", "there is no time 25:00"),

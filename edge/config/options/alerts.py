@@ -3,12 +3,13 @@
 from typing import Any, Dict, Mapping, NamedTuple, Optional, Tuple
 
 from edge.config.class_names import CLASSES, Classes
+from edge.config.lists import ListOf
 from edge.config.options.cameras import CameraConfig
 from edge.config.options.detection import LARGEST_TOP_K
-from edge.config.parsing import ParseContext
+from edge.config.parsing import FAILED, UNKNOWN, Kind, ParseContext, Schema, all_known
 from edge.config.scalars import Choice, Number, Text, duration
 from edge.config.schedule import DAYS, HOURS, DailyPeriod, DayRange
-from edge.config.sections import Conflicts, NamedSections, Section, option
+from edge.config.sections import Conflicts, NamedSections, Section, entries_of, option
 from edge.config.tree import Node, Problem, WrittenName, join_keys
 from edge.core.limits import ALERTS
 
@@ -31,7 +32,7 @@ def places_of(camera: CameraConfig, kind: str) -> Mapping[str, Any]:
 
 
 class _NameOfOther(Text):
-    """The name of a camera, zone, line or route. It is looked up once the whole configuration has been read."""
+    """The name of a camera, a place or a classifier's label. It can be looked up only later."""
 
     def __init__(self) -> None:
         super().__init__(summary="name")
@@ -41,6 +42,38 @@ class _NameOfOther(Text):
 
     def show(self, value: str) -> str:
         return str(value)
+
+
+class _WantedLabels(Kind):
+    """For each classifier's name, the labels of which an object must have one."""
+
+    summary = "label or list of labels, by classifier"
+    _EXAMPLE = "helmet: bare"
+    _labels = ListOf(_NameOfOther(), "label or list of labels", min_length=1, bare=True)
+
+    def read(self, node: Node, key: str, context: ParseContext) -> Any:
+        wanted: Dict[str, Any] = {}
+        for name, entry in entries_of(node, self._EXAMPLE).items():
+            if entry.value == {}:
+                message = (
+                    f"it has no label; write it as in `{self._EXAMPLE}`, with a space after the colon, and several "
+                    "labels in brackets"
+                )
+                context.problems.append(Problem(entry.place, join_keys(key, name), message))
+                wanted[name] = FAILED
+            elif entry.value is not None:  # with null, a drop-in removes an entry
+                wanted[WrittenName.at(entry.place, name)] = context.read(self._labels, entry, join_keys(key, name))
+        if all_known(*wanted.values()):
+            return wanted
+        return FAILED if FAILED in wanted.values() else UNKNOWN
+
+    def show(self, value: Mapping[str, Tuple[str, ...]]) -> Dict[str, Any]:
+        return {str(name): self._labels.show(labels) for name, labels in value.items()}
+
+    def schema(self) -> Schema:
+        label = {"type": ["string", "number", "boolean"]}  # to an editor, a label such as `no` is a boolean
+        labels = {"type": "array", "items": label, "minItems": 1}
+        return {"type": "object", "additionalProperties": {"anyOf": [label, labels, {"type": "null"}]}}
 
 
 class AlertConfig(Section):
@@ -58,6 +91,9 @@ class AlertConfig(Section):
     )
     min_score: Optional[float] = option(
         Number(0, 1), None, "An object counts from the frame in which it first scores this much."
+    )
+    attributes: Mapping[str, Tuple[str, ...]] = option(
+        _WantedLabels(), {}, "What classifiers must say of an object, as in `{helmet: bare}`. The alert waits for that."
     )
     stays: Optional[float] = option(
         duration("100ms"), None, "Alert only once the object has been there so long, or with at_least, that many have."

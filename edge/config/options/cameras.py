@@ -177,7 +177,9 @@ class CameraConfig(Section):
     )
     motion: bool = option(Flag(), False, "While nothing moves, run the model only now and then.")
     tracking: Optional[bool] = option(
-        Flag(), None, "Follow objects, and report events. Default: on with a zone, line, alert, plug-in or output."
+        Flag(),
+        None,
+        "Follow objects, and report events. Default: on with a zone, line, classifier, alert, plug-in or output.",
     )
     classes: Classes = option(
         CLASSES, None, "The classes that this camera reports, out of those in detection.classes. Default: all of those."

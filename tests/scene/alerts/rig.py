@@ -52,8 +52,11 @@ class AlertedCamera(SimulatedScene):
         self._alerts.update(alerts)
         if alert:
             self._alerts["x"] = {**self._alerts["x"], **alert}
-        config = load(None, [override("test", {"cameras": {"a": self._camera}, "alerts": self._alerts})])
+        config = load(None, [override("test", self._settings())])
         self.scenes.change(make_plan(config, LABELS, located=True), new_model)
+
+    def _settings(self):
+        return {"cameras": {"a": self._camera}, "alerts": self._alerts}
 
     def restart(self, seconds=5, reboot=False):
         """Goes on in a new run, which has only what the file of the memory would hold."""
@@ -94,9 +97,12 @@ class AlertedCamera(SimulatedScene):
             return None
         self.detected_frames += 1
         self.scenes.plan_looks(self.size, frame, lambda frame: 0)
-        result = self.stages.run(FrameResult(frame, detections(boxes), LABELS))
+        result = self._run_stages(FrameResult(frame, detections(boxes), LABELS))
         self.events += result.events
         return result
+
+    def _run_stages(self, result):
+        return self.stages.run(result)
 
     @property
     def alerts(self):

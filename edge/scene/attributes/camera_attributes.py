@@ -1,0 +1,91 @@
+"""The attributes of one camera's objects, from all classifiers that look at them."""
+
+import math
+from collections import OrderedDict
+from typing import AbstractSet, Dict, Mapping, Sequence, Set
+
+from edge.core.attributes import Attribute, Attributes, attribute_fields
+from edge.core.events import Event
+from edge.core.frame import FrameResult
+from edge.core.region import Region
+from edge.scene.attributes.classifier_poll import ClassifierPoll
+from edge.scene.classifier_rules import ClassifierRule
+from edge.scene.track import Track
+
+# An event may name a track that has ended, as when a rider has left a zone's stay to the vehicle.
+_MOST_ENDED = 100
+
+
+class CameraAttributes:
+    """`renewals` counts, by classifier, how often its votes were forgotten."""
+
+    def __init__(self, rules: Mapping[str, ClassifierRule]) -> None:
+        self.renewals: Dict[str, int] = {}
+        self._polls = {name: ClassifierPoll(name, rule) for name, rule in rules.items()}
+        self._current: Mapping[int, Attributes] = {}  # by track number
+        self._ended: OrderedDict[int, Attributes] = OrderedDict()
+        self._awaited: AbstractSet[int] = frozenset()
+
+    @property
+    def detection_wanted_at(self) -> float:
+        """The stream time from which frames must be detected even if nothing moves."""
+        return min((poll.detection_wanted_at for poll in self._polls.values()), default=math.inf)
+
+    def of(self, track_number: int) -> Attributes:
+        """Returns a track's attributes as of the last frame, also for a while after it has ended."""
+        return self._current.get(track_number) or self._ended.get(track_number, {})
+
+    def note_awaited(self, track_numbers: Set[int]) -> None:
+        """Notes the tracks that alerts wait for, whose crops then go first."""
+        self._awaited = track_numbers
+
+    def change(self, rules: Mapping[str, ClassifierRule]) -> None:
+        """Switches to other rules. A classifier keeps its votes unless it is gone or would now answer otherwise."""
+        for name, poll in list(self._polls.items()):
+            if name not in rules or rules[name].model != poll.rule.model:
+                self.forget_votes(name)
+        self._polls = {name: self._polls.get(name) or ClassifierPoll(name, rule) for name, rule in rules.items()}
+        for name, poll in self._polls.items():
+            poll.rule = rules[name]
+
+    def forget_votes(self, classifier: str) -> None:
+        if classifier in self._polls:
+            self._polls[classifier] = ClassifierPoll(classifier, self._polls[classifier].rule)
+            self.renewals[classifier] = self.renewals.get(classifier, 0) + 1
+            self._current = {}
+            self._ended.clear()
+
+    def update(self, result: FrameResult, tracks: Sequence[Track], region: Region, is_blind: bool) -> FrameResult:
+        """Counts a tracked result's answers. Returns it with the attributes, and with the crops that are wanted."""
+        if not self._polls:
+            return result
+        now = result.frame.stream_time
+        live = set(tracks)
+        for poll in self._polls.values():
+            poll.take_answers(result.classified, live, now)
+        self._gather_attributes(live)
+
+        visible = [] if is_blind else [track for track in tracks if not track.misses]
+        requests = []
+        for poll in self._polls.values():
+            poll.drop_ballots(live)
+            requests += poll.ask(visible, region, self._awaited, now)
+        requests.sort(key=lambda request: request.rank)
+        return result._replace(
+            attributes=self._current,
+            events=[self._with_attributes(event) for event in result.events],
+            crops=[request.crop for request in requests],
+        )
+
+    def _gather_attributes(self, live: AbstractSet[Track]) -> None:
+        by_track: Dict[Track, Dict[str, Attribute]] = {}
+        for name, poll in self._polls.items():
+            for track, attribute in poll.attributes():
+                by_track.setdefault(track, {})[name] = attribute
+        self._current = {track.number: attributes for track, attributes in by_track.items() if track in live}
+        self._ended.update((track.number, attributes) for track, attributes in by_track.items() if track not in live)
+        while len(self._ended) > _MOST_ENDED:
+            self._ended.popitem(last=False)
+
+    def _with_attributes(self, event: Event) -> Event:
+        return event._replace(fields={**event.fields, **attribute_fields(self.of(event.fields["track"]))})

@@ -1,0 +1,106 @@
+"""One classifier on one camera: which crops it is asked about, and the ballot of each track."""
+
+import math
+from typing import AbstractSet, Dict, Iterator, List, NamedTuple, Optional, Sequence, Tuple
+
+from edge.core.attributes import Attribute, ClassifiedCrop, Crop
+from edge.core.region import Region
+from edge.scene.attributes.ballot import Ballot, Urgency, Vote
+from edge.scene.attributes.views import ObjectView, crop_region, highest_quality, view_of
+from edge.scene.classifier_rules import ClassifierRule
+from edge.scene.track import Track
+
+_MOST_CROPS = 16  # of one frame. It bounds the work on a crowd while the classifier gives no answers
+_LONGEST_PAUSE = 2.5  # seconds between the frames that a still scene has detected for a classifier that is silent
+
+
+class CropRequest(NamedTuple):
+    rank: Tuple[float, ...]  # the lowest goes first
+    crop: Crop
+
+
+class ClassifierPoll:
+    """Call `take_answers`, `drop_ballots` and `ask` for each frame, in that order."""
+
+    def __init__(self, name: str, rule: ClassifierRule) -> None:
+        self.rule = rule
+        self.detection_wanted_at = math.inf  # when a frame is needed even if nothing moves
+        self._name = name
+        self._ballots: Dict[Track, Ballot] = {}
+        self._asked: Dict[Crop, Tuple[Ballot, ObjectView]] = {}  # with the last frame
+        self._asked_at = -math.inf
+        self._silent_since: Optional[float] = None  # the time of the first request since the last answer
+
+    def attributes(self) -> Iterator[Tuple[Track, Attribute]]:
+        for track, ballot in self._ballots.items():
+            if ballot.conclusion and ballot.conclusion.score >= self.rule.min_score:
+                yield track, ballot.conclusion
+
+    def take_answers(self, answers: Sequence[ClassifiedCrop], tracks: AbstractSet[Track], now: float) -> None:
+        """Counts this classifier's answers. A track that is not among `tracks` has ended, and gets no more."""
+        for crop, scores in answers:
+            if crop in self._asked and scores:
+                ballot, view = self._asked[crop]
+                ballot.add(Vote(self._asked_at, view, scores))
+                self._silent_since = None
+        self._asked = {}
+        for track, ballot in self._ballots.items():
+            if track not in tracks or ballot.is_overdue(now):
+                ballot.make_do()
+
+    def drop_ballots(self, tracks: AbstractSet[Track]) -> None:
+        """Keeps only the ballots of those among `tracks` that still have one of the classifier's classes."""
+        labels = self.rule.labels
+        self._ballots = {
+            track: ballot for track, ballot in self._ballots.items() if track in tracks and track.label_among(labels)
+        }
+
+    def ask(self, visible: Sequence[Track], region: Region, awaited: AbstractSet[int], now: float) -> List[CropRequest]:
+        """Returns the crops that are wanted of this frame. `awaited` has the track numbers that alerts wait for."""
+        self.detection_wanted_at = math.inf
+        candidates = []
+        for track in visible:
+            ballot = self._ballot_of(track)
+            if ballot is None:
+                continue
+            if ballot.urgency is not Urgency.ROUTINE:
+                self.detection_wanted_at = min(self.detection_wanted_at, ballot.next_crop_at)
+            if now >= ballot.next_crop_at and highest_quality(track) >= ballot.least_quality(now):
+                candidates.append((_rank(track, ballot, track.number in awaited), track, ballot))
+        candidates.sort(key=lambda candidate: candidate[0])
+
+        requests: List[CropRequest] = []
+        for rank, track, ballot in candidates:
+            if len(requests) == _MOST_CROPS:
+                break
+            view = view_of(track, visible, region)
+            if ballot.wants(view, now):
+                crop = Crop(self._name, track.number, crop_region(track, region))
+                self._asked[crop] = ballot, view
+                requests.append(CropRequest(rank, crop))
+        if requests:
+            self._await_answers(now)
+        return requests
+
+    def _ballot_of(self, track: Track) -> Optional[Ballot]:
+        """Returns the ballot of a track that the classifier is to look at, and begins one if it has none."""
+        if not (track.confirmed or track.detection.strong):
+            return None
+        if track not in self._ballots and track.label_among(self.rule.labels):
+            self._ballots[track] = Ballot()
+        return self._ballots.get(track)
+
+    def _await_answers(self, now: float) -> None:
+        """Asks for the next frame, which brings the answers. The longer none have come, the later that may be."""
+        self._asked_at = now
+        if self._silent_since is None:
+            self._silent_since = now
+        self.detection_wanted_at = now + min((now - self._silent_since) / 2, _LONGEST_PAUSE)
+
+
+def _rank(track: Track, ballot: Ballot, is_awaited: bool) -> Tuple[float, ...]:
+    """Orders the crops. When time is short, a ballot that has begun is finished before another begins."""
+    if ballot.conclusion is not None:
+        return ballot.urgency, ballot.next_crop_at
+    urgency = Urgency.AWAITED if is_awaited else Urgency.UNKNOWN
+    return urgency, not track.confirmed, track.parked, -ballot.vote_count, track.number
