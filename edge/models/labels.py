@@ -25,7 +25,8 @@ def choose_labels(given: GivenLabels, entry: Optional[CatalogueEntry], layout: M
     classes = layout.head.classes
     numbers = tuple(map(str, range(classes)))
     if given is None:
-        if entry is None and (layout.names or classes != _COCO_CLASSES):
+        may_be_coco = layout.head.located and classes == _COCO_CLASSES
+        if entry is None and (layout.names or not may_be_coco):
             return layout.names or numbers
         given = built_in_labels(entry)
     if isinstance(given, Path):

@@ -32,6 +32,8 @@ class ModelMetadata(NamedTuple):
     operators: Sequence[str] = ()  # those in the graph. Empty for an engine that someone else has built
     output_steps: Optional[Mapping[str, float]] = None  # of quantised outputs: the smallest value above 0
     rewrites: Optional[Rewrites] = None  # of an engine that edge has built
+    pixel_scaling: Optional[Sequence[float]] = None  # the gain and the offset that the graph applies to its input
+    depthwise: bool = False  # the graph has depthwise convolutions
 
     @property
     def stacked_input(self) -> bool:

@@ -9,6 +9,7 @@ import onnx
 from onnx import helper, numpy_helper
 
 from edge.core.errors import UserError
+from edge.models.graph_traits import has_depthwise_convolutions, pixel_scaling
 from edge.models.layout import Tensor
 from edge.models.metadata import ModelMetadata, parse_metadata
 
@@ -109,6 +110,8 @@ def metadata_of(model: Any) -> ModelMetadata:
         classes=metadata.classes or _classes_before_nms(model),
         operators=sorted({node.op_type for node in nodes_of(model.graph)}),
         output_steps=_output_steps(model.graph),
+        pixel_scaling=pixel_scaling(model.graph, inputs_of(model), GraphConstants(model.graph).get),
+        depthwise=has_depthwise_convolutions(model.graph),
     )
 
 

@@ -9,6 +9,7 @@ from typing import Any, Callable, Dict, Mapping, NamedTuple, Optional, Sequence,
 import numpy as np
 
 from edge.core.errors import UserError
+from edge.models.classifier_preprocessing import require_preprocessing
 from edge.models.families import box_lists, classifier, raw_heads, split_outputs, yolo
 from edge.models.families.evidence import Evidence, FamilyMismatch
 from edge.models.layout import HIGHEST_SCORE, Head, InputLayout, ModelLayout, Preprocessing, ScoreCoding, Tensor
@@ -102,6 +103,8 @@ class ModelHints(NamedTuple):
         _refuse_coarse_scores(head, metadata)
         if not (head.located or self.labels_given or evidence.family_given or metadata.classes):
             classifier.refuse_embedding(head, evidence)
+        if not head.located:
+            require_preprocessing(self.preprocess, metadata, head.classes, channel_count(picture) == 1, self.section)
 
         preprocessing = self._preprocessing(FAMILIES[name], metadata)
         if channel_count(picture) == 1:

@@ -15,8 +15,8 @@ from edge.models.layout import Head, ModelLayout, Tensor
 from edge.models.metadata import ModelMetadata, RawHeads, Rewrites
 from edge.models.onnx_file import inputs_of
 from edge.models.raw_outputs import RawOutputs, frame_outputs
+from edge.models.rewrites import tail
 from edge.models.rewrites.stem import fuse_sliced_stem, stack_input
-from edge.models.rewrites.tail import cut_tail
 from edge.models.rewrites.upsampling import convolve_before_upsampling
 
 # What rounding may change, by the type of the file's outputs: as a share of a score, and of the input's longer side.
@@ -41,14 +41,20 @@ class CheckedGraph(NamedTuple):
         return Rewrites(stacked_input=self.layout.input.stacked, raw_heads=self.raw_heads)
 
 
-def rewrite_for_speed(original: CheckedGraph, metadata: ModelMetadata, run: RunOnCpu) -> CheckedGraph:
-    """Returns the graph with every rewrite that applies to it. The original stays as it is."""
+def rewrite_for_speed(
+    original: CheckedGraph, metadata: ModelMetadata, run: RunOnCpu, cut_tail: bool = True
+) -> CheckedGraph:
+    """Returns the graph with every rewrite that applies to it. The original stays as it is.
+
+    Without `cut_tail`, the outputs stay those that the user's options describe.
+    """
     steps: List[Callable[[CheckedGraph, RunOnCpu], Optional[CheckedGraph]]] = [
-        partial(_without_tail, metadata=metadata),
         partial(_edited_inside, edit=lambda model: fuse_sliced_stem(model.graph)),
         partial(_edited_inside, edit=convolve_before_upsampling),
         _with_stacked_input,
     ]
+    if cut_tail:
+        steps.insert(0, partial(_without_tail, metadata=metadata))
     graph = original
     for step in steps:
         candidate = step(graph, run)
@@ -85,7 +91,7 @@ def _without_tail(graph: CheckedGraph, run: RunOnCpu, metadata: ModelMetadata) -
     if old_head.extras or not (old_head.located and old_head.nms):
         return None
     model = copy.deepcopy(graph.model)
-    outputs = run(model, graph.layout) if cut_tail(model.graph) else None
+    outputs = run(model, graph.layout) if tail.cut_tail(model.graph) else None
     if outputs is None:
         return None
     tensors = tuple(Tensor(name, values.shape, values.dtype.name).with_batch(1) for name, values in outputs.items())
