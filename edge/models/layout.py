@@ -4,8 +4,12 @@ One numpy decoder and one kernel read these descriptions. The enumerations are m
 edge/inference/gpu/kernels/job.cuh.
 """
 
+import operator
 from enum import Enum, IntEnum
+from functools import reduce
 from typing import NamedTuple, Optional, Tuple
+
+from edge.models.head_description import HeadDescription
 
 # Scores lie between 0 and 1, but for rounding. On aarch64, ONNX Runtime's Sigmoid gives as little as -6e-08.
 LOWEST_SCORE = -1e-4
@@ -19,6 +23,11 @@ class Tensor(NamedTuple):
 
     def __str__(self) -> str:
         return f"{self.name} {self.dtype}{list(self.shape)}"
+
+    @property
+    def size(self) -> int:
+        """Returns how many numbers it holds."""
+        return reduce(operator.mul, self.shape, 1)
 
     def with_batch(self, batch: int) -> "Tensor":
         return self._replace(shape=(batch, *self.shape[1:]))
@@ -161,6 +170,14 @@ class Head(NamedTuple):
         """Returns the roles of all extra columns, in order."""
         return tuple(role for extra in self.extras for role in extra.roles)
 
+    def score_columns(self, level: Level) -> int:
+        """Returns how many scores each row of a level has."""
+        if level.class_ids or not self.located:
+            return 1
+        if self.scores == ScoreCoding.SOFTMAX:
+            return self.classes + 1  # the last one means "no object"
+        return self.classes
+
     def gain(self, level: Level, role: ColumnRole) -> float:
         """Returns the factor that turns a column of an extra into the boxes' unit."""
         if role not in (ColumnRole.X, ColumnRole.Y) or self.points == PointCoding.PLAIN:
@@ -180,3 +197,4 @@ class ModelLayout(NamedTuple):
     head: Head
     names: Optional[Tuple[str, ...]] = None  # of the classes, if the model tells them
     batch: int = 1
+    description: Optional[HeadDescription] = None  # what `head` was compiled from

@@ -4,11 +4,13 @@ import re
 from pathlib import Path
 from typing import Optional, Tuple, Union
 
+from edge.config.heads import AnchorLists, HeadKind
 from edge.config.lists import Channels, Labels
 from edge.config.locations import InputFile, ModelSource
 from edge.config.scalars import Choice, Number, Scalar, Text
 from edge.config.sections import Section, option, section
 from edge.core.errors import UserError
+from edge.models.head_description import Anchors, HeadDescription
 
 FAMILIES = ("yolox", "yolov5", "yolov8", "end2end", "efficient_nms", "ssd", "detr", "yunet", "classifier")
 
@@ -38,7 +40,7 @@ class InputSizeChoice(Scalar):
 
 class PreprocessConfig(Section):
     color: Optional[str] = option(
-        Choice("bgr", "rgb"), None, "The order of the colour channels that the model expects."
+        Choice("bgr", "rgb", "grey"), None, "The order of the colour channels that the model expects, or grey for one."
     )
     mean: Optional[Tuple[float, ...]] = option(
         Channels(-255, 255), None, "Is subtracted from each pixel level, which runs from 0 to 255."
@@ -75,6 +77,17 @@ class ModelConfig(Section):
     )
     family: str = option(
         Choice("auto", *FAMILIES), "auto", "The model's family, which says how to read its outputs. auto works it out."
+    )
+    head: Optional[HeadDescription] = option(
+        HeadKind(),
+        None,
+        "How to read the outputs of a model that no family covers. `family` then only gives the preprocessing.",
+    )
+    anchors: Optional[Anchors] = option(
+        AnchorLists(),
+        None,
+        "The anchors that the model was trained with, as a list of widths and heights for each stride. "
+        "They are needed if its family has anchors and its file does not tell them.",
     )
     labels: Union[None, Path, Tuple[str, ...]] = option(
         Labels(),

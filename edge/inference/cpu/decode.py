@@ -26,11 +26,7 @@ def decode(outputs: RawOutputs, head: Head, min_score: float) -> DecodedRows:
 
 def score_columns(head: Head, level: Level) -> int:
     """Returns how many scores each row of a level has."""
-    if level.class_ids or not head.located:
-        return 1
-    if head.scores == ScoreCoding.SOFTMAX:
-        return head.classes + 1  # the last one means "no object"
-    return head.classes
+    return head.score_columns(level)
 
 
 def objectness_floor(head: Head, min_score: float) -> np.float32:
@@ -116,7 +112,7 @@ def _extras(outputs: RawOutputs, head: Head, level: Level, cells: np.ndarray, sc
 
 def _best_classes(outputs: RawOutputs, head: Head, level: Level) -> Tuple[np.ndarray, np.ndarray]:
     """Returns each row's highest score as a probability, and the column that it is in."""
-    table = read_field(outputs, level.scores, level.rows, score_columns(head, level))
+    table = read_field(outputs, level.scores, level.rows, head.score_columns(level))
     columns = table[:, : head.classes].argmax(axis=1)  # a NaN wins, and so marks its row
     scores = table[np.arange(level.rows), columns]
     if head.scores == ScoreCoding.SOFTMAX:
