@@ -4,12 +4,14 @@ import threading
 import time
 from collections import deque
 from functools import partial
-from typing import Callable, Deque, NamedTuple, Optional, Tuple
+from typing import Callable, Deque, Mapping, NamedTuple, Optional, Tuple
 
 from edge.capture.cameras import Cameras
 from edge.core.frame import Frame, FrameResult
 from edge.health.statistics import RunStatistics
 from edge.inference.backend import Backend
+from edge.inference.classifiers import LoadedClassifier
+from edge.inference.scheduling.crop_runner import CropRunner, RunningClassifier
 from edge.inference.scheduling.scheduler import Scheduler
 from edge.inference.scheduling.turns import CameraTurns
 from edge.scene.camera_scenes import CameraScenes
@@ -31,6 +33,7 @@ class ModelSetup(NamedTuple):
 class DetectionLoop:
     """Detects with the latest setup that `change` has given it. It closes each backend once that is replaced.
 
+    The classifiers from `change_classifiers` stay through any change of the setup.
     `duty` gives the share of time that the engine may work. The thread calls `on_exit` as its last act.
     """
 
@@ -60,6 +63,8 @@ class DetectionLoop:
 
         self._scheduler: Optional[Scheduler] = None
         self._pending_setups: Deque[Optional[ModelSetup]] = deque()
+        self._crop_runner = CropRunner()
+        self._pending_classifiers: Deque[Mapping[str, LoadedClassifier]] = deque()
         self._in_stages = False
         self._stopping = False
         self._wake = threading.Event()
@@ -67,8 +72,13 @@ class DetectionLoop:
 
     @property
     def changes_applied(self) -> bool:
-        """Whether every setup that was given has taken effect."""
-        return not self._pending_setups
+        """Whether every setup and all classifiers that were given have taken effect."""
+        return not self._pending_setups and not self._pending_classifiers
+
+    @property
+    def classifiers(self) -> Mapping[str, RunningClassifier]:
+        """The classifiers that have taken effect, each with its counts and any failure. Any thread may read them."""
+        return self._crop_runner.classifiers
 
     @property
     def idle(self) -> bool:
@@ -83,6 +93,11 @@ class DetectionLoop:
     def change(self, setup: Optional[ModelSetup]) -> None:
         """Switches to `setup` once the frames in flight are done. None unloads the model."""
         self._pending_setups.append(setup)
+        self._wake.set()
+
+    def change_classifiers(self, classifiers: Mapping[str, LoadedClassifier]) -> None:
+        """Switches to these classifiers between two frames, and closes the others' backends."""
+        self._pending_classifiers.append(dict(classifiers))
         self._wake.set()
 
     def stop(self) -> None:
@@ -108,11 +123,12 @@ class DetectionLoop:
     def _loop(self) -> None:
         while True:
             self.progressed_at = time.monotonic()
+            self._switch_classifiers()
             draining = self._stopping or bool(self._pending_setups)
             if self._scheduler and (self._scheduler.busy or not draining):
                 result = self._scheduler.next_result(take_more=not draining)
                 if result:
-                    self._process(result)
+                    self._process(self._scheduler, result)
             elif self._stopping:
                 return
             elif self._pending_setups:
@@ -129,15 +145,22 @@ class DetectionLoop:
         self._watch.note_frame(frame)
         return False
 
-    def _process(self, result: FrameResult) -> None:
+    def _process(self, scheduler: Scheduler, result: FrameResult) -> None:
         self._in_stages = True
         began = time.monotonic()
         result = self._stages.run(result)
+        stages_seconds = time.monotonic() - began
+        scheduler.run_crops(result)
         result.frame.release()
         if result.detections.invalid:
             self.invalid_output_at = began
-        self._statistics.count(result, stages_seconds=time.monotonic() - began)
+        self._statistics.count(result, stages_seconds)
         self._in_stages = False
+
+    def _switch_classifiers(self) -> None:
+        while self._pending_classifiers:
+            self._crop_runner.change(self._pending_classifiers[0])
+            self._pending_classifiers.popleft()  # only now, because of what `changes_applied` promises
 
     def _switch_to(self, setup: Optional[ModelSetup]) -> None:
         old_setup = self.setup
@@ -157,12 +180,21 @@ class DetectionLoop:
         # The same model in another engine, as when its input has been fitted, goes on with the same tracks.
         same_model = old_setup is not None and old_setup.backend.model_sha256 == setup.backend.model_sha256
         self._scenes.change(setup.plan, new_model=not same_model)
+        self._crop_runner.keep_answers_of(setup.plan.cameras if same_model else ())
         self._watch.keep_only(setup.plan.cameras)
 
     def _make_scheduler(self, setup: ModelSetup) -> Scheduler:
         model_input = setup.backend.layout.input
         plan_looks = partial(self._scenes.plan_looks, (model_input.width, model_input.height))
-        return Scheduler(self._turns, setup.backend, setup.plan.labels, self._needs_detection, plan_looks, self._duty)
+        return Scheduler(
+            self._turns,
+            setup.backend,
+            setup.plan.labels,
+            self._needs_detection,
+            plan_looks,
+            self._duty,
+            self._crop_runner,
+        )
 
     def _replace_setup(self, setup: Optional[ModelSetup]) -> bool:
         """Closes the old backend unless the new setup uses it too. Returns whether the backend has changed."""
@@ -174,8 +206,10 @@ class DetectionLoop:
         return old_backend is not new_backend
 
     def _close_backends(self) -> None:
-        """Closes the backend in use, and those of setups that never took effect."""
+        """Closes the backends in use, and those that never took effect."""
         self._scheduler = None
         self._watch.note_model(loaded=False)
+        self._switch_classifiers()
+        self._crop_runner.change({})
         for setup in [*self._pending_setups, None]:
             self._replace_setup(setup)

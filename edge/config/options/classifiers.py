@@ -6,7 +6,7 @@ from typing import Optional, Tuple, Union
 from edge.config.class_names import CLASSES, Classes
 from edge.config.lists import Labels
 from edge.config.locations import ModelSource
-from edge.config.options.model import PreprocessConfig
+from edge.config.options.model import InputSizeChoice, PreprocessConfig
 from edge.config.scalars import Choice, Number, Text
 from edge.config.sections import REQUIRED, Section, option, section
 
@@ -16,6 +16,9 @@ class ClassifierConfig(Section):
     classes: Classes = option(CLASSES, None, "The detector's classes whose objects it looks at. Default: all.")
     labels: Union[None, Path, Tuple[str, ...]] = option(
         Labels(), None, "The names of its own classes, or a file of them. Default: the model's own names, else numbers."
+    )
+    input_size: Union[str, Tuple[int, int]] = option(
+        InputSizeChoice(), "native", "The size of its input, for a file that leaves that open. auto is native."
     )
     preprocess: PreprocessConfig = section(PreprocessConfig, "How a crop is prepared for it.")
     sha256: Optional[str] = option(

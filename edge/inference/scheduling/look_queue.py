@@ -18,11 +18,17 @@ class RunTimes(NamedTuple):
     finished_at: float
 
 
+class DetectedFrame(NamedTuple):
+    result: FrameResult
+    uploaded: Optional[UploadedFrame]  # if it was to be kept for crops. Whoever gets it must release it
+
+
 class _FrameInHand:
     """A frame whose looks are not all done."""
 
-    def __init__(self, frame: Frame, looks: Looks) -> None:
+    def __init__(self, frame: Frame, looks: Looks, keep_upload: bool) -> None:
         self.frame = frame
+        self.keep_upload = keep_upload
         self.region = looks.whole
         self.close_ups = looks.close_ups
         self.unstarted_looks = 1 + len(looks.close_ups)
@@ -48,21 +54,22 @@ class LookQueue:
         self.frames_in_hand = 0  # added, and not yet handed out as a result. Any thread may read it
         self.waiting: Deque[Tuple[_FrameInHand, Optional[Region]]] = deque()  # the looks that have not been started
         self.runs: Deque[_Run] = deque()  # in flight
-        self.results: Deque[FrameResult] = deque()
+        self.results: Deque[DetectedFrame] = deque()
         self._backend = backend
         self._last_finished_at = 0.0
 
-    def detect(self, frame: Frame, looks: Looks) -> FrameResult:
+    def detect(self, frame: Frame, looks: Looks, keep_upload: bool) -> DetectedFrame:
         """Does all looks of one frame, a run at a time. The queue must be empty."""
-        self.add(frame, looks)
+        self.add(frame, looks, keep_upload)
         while self.waiting:
             self.start_run(time.monotonic())
             self.finish_run()
         return self.pop_result()
 
-    def add(self, frame: Frame, looks: Looks) -> None:
+    def add(self, frame: Frame, looks: Looks, keep_upload: bool) -> None:
+        """With `keep_upload`, the frame stays in the backend's hands, and comes back beside its result."""
         self.frames_in_hand += 1
-        in_hand = _FrameInHand(frame, looks)
+        in_hand = _FrameInHand(frame, looks, keep_upload)
         self.waiting.append((in_hand, looks.whole))
         for region in looks.close_ups:
             self.waiting.append((in_hand, region))
@@ -77,7 +84,7 @@ class LookQueue:
                 in_hand.uploaded = backend.upload(in_hand.frame.picture)
             backend.look(in_hand.uploaded, region)
             in_hand.unstarted_looks -= 1
-            if not in_hand.unstarted_looks:
+            if not in_hand.unstarted_looks and not in_hand.keep_upload:
                 in_hand.uploaded.release()
             frames.append(in_hand)
         if len(frames) < backend.batch:
@@ -105,10 +112,18 @@ class LookQueue:
             in_hand.first_run = in_hand.first_run or times
             in_hand.found.append(detections)
             if len(in_hand.found) > len(in_hand.close_ups):
-                self.results.append(self._result_of(in_hand, in_hand.first_run, now))
+                result = self._result_of(in_hand, in_hand.first_run, now)
+                self.results.append(DetectedFrame(result, in_hand.uploaded if in_hand.keep_upload else None))
         return times
 
-    def pop_result(self) -> FrameResult:
+    def note_delay(self, seconds: float) -> None:
+        """Adds to the age of the results that are ready, since other work has kept them waiting."""
+        for _ in range(len(self.results)):
+            result, uploaded = self.results.popleft()
+            times = {**result.seconds, "age": result.seconds["age"] + seconds}
+            self.results.append(DetectedFrame(result._replace(seconds=times), uploaded))
+
+    def pop_result(self) -> DetectedFrame:
         self.frames_in_hand -= 1
         return self.results.popleft()
 

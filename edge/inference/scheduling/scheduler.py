@@ -2,10 +2,14 @@
 
 import math
 import time
-from typing import Callable, Optional, Sequence
+from collections import deque
+from typing import Callable, Deque, Dict, Optional, Sequence
 
+from edge.core.attributes import Crop
 from edge.core.frame import Frame, FrameResult, Looks
-from edge.inference.backend import Backend
+from edge.inference.backend import Backend, UploadedFrame
+from edge.inference.scheduling.crop_runner import CropRunner
+from edge.inference.scheduling.crop_time import CropTime
 from edge.inference.scheduling.look_queue import LookQueue, RunTimes
 from edge.inference.scheduling.pacer import Pacer
 from edge.inference.scheduling.spare_time import SpareTime
@@ -17,10 +21,13 @@ PlanLooks = Callable[[Frame, Callable[[Frame], int]], Looks]
 _IDLE_WAIT = 0.2  # seconds that one call waits for a frame at most, and so how soon a stop is noticed
 _MOST_RUNS = 2  # in flight. More would only make frames older
 _SMOOTHING = 0.1  # the share of a new time in a moving mean
+# Once one frame's crops have kept other frames waiting for the longer of these, no further one starts.
+_LONGEST_CROP_DELAY = 0.01  # seconds
+_LONGEST_CROP_DELAY_IN_LOOKS = 0.25
 
 
 class Scheduler:
-    """Turns the cameras' frames into results. Whoever gets a result must release its frame.
+    """Turns the cameras' frames into results. Whoever gets one must call `run_crops`, and then release its frame.
 
     `wanted` is the motion gate. `duty` gives the share of time that the heat governor lets the engine work.
     """
@@ -33,20 +40,25 @@ class Scheduler:
         wanted: Callable[[Frame], bool],
         plan_looks: PlanLooks,
         duty: Callable[[], float],
+        crop_runner: CropRunner,
     ) -> None:
         self._turns = turns
         self._backend = backend
         self._wanted = wanted
         self._plan_looks = plan_looks
         self._duty = duty
+        self._crop_runner = crop_runner
         self._queue = LookQueue(backend, labels)
         self._pacer = Pacer()
         self._spare_time = SpareTime()
+        self._crop_time = CropTime()
         self._can_overlap = backend.capacity > backend.batch  # whether the engine works while this thread does
 
         self._last_run: Optional[RunTimes] = None
         self._frames_are_scarce = False  # whether the engine stood idle for longer than a run before its latest frame
         self._handed_out_at: Optional[float] = None  # of the result that the caller is working on
+        self._kept_upload: Optional[UploadedFrame] = None  # of that result's frame, while there are classifiers
+        self._crop_seconds = 0.0  # for which classifiers have worked since the last run
         # Moving means, in seconds.
         self._look_seconds = 0.0  # of the engine's time, for one look
         self._stages_seconds = 0.0  # that the caller spends on a result
@@ -63,9 +75,7 @@ class Scheduler:
     def next_result(self, take_more: bool = True) -> Optional[FrameResult]:
         """Returns the next result, or None if no frame came for a moment. A result never waits for a further frame."""
         queue = self._queue
-        if self._handed_out_at is not None:
-            self._stages_seconds += _SMOOTHING * (time.monotonic() - self._handed_out_at - self._stages_seconds)
-            self._handed_out_at = None
+        self._note_stages_done()
         if not queue.frames_in_hand and not (take_more and self._start_from_idle()):
             return None
 
@@ -79,17 +89,42 @@ class Scheduler:
         if overlap:
             self._start_runs_for_the_meantime()
         self._handed_out_at = time.monotonic()
-        return queue.pop_result()
+        result, self._kept_upload = queue.pop_result()
+        return self._crop_runner.with_answers(result)
+
+    def run_crops(self, result: FrameResult) -> None:
+        """Runs those crops of the latest result that there is time for. The camera's next result has the answers."""
+        uploaded = self._kept_upload
+        if uploaded is None:
+            return
+        self._kept_upload = None
+        self._note_stages_done()
+        try:
+            if result.crops and self._duty() > 0:
+                self._run_crops_in_time(result.frame.camera, uploaded, self._runnable(result.crops))
+        finally:
+            uploaded.release()
+
+    def _note_stages_done(self) -> None:
+        if self._handed_out_at is not None:
+            self._stages_seconds += _SMOOTHING * (time.monotonic() - self._handed_out_at - self._stages_seconds)
+            self._handed_out_at = None
 
     # When runs start.
 
     def _start_from_idle(self) -> bool:
         """Waits a moment for a frame, and starts on it. Returns whether there was one."""
-        if not (self._wait_for_cooling() and self._start_run(_IDLE_WAIT)):
+        if not self._wait_for_cooling():
             return False
+        idle_from = time.monotonic()
+        if not self._start_run(_IDLE_WAIT):
+            self._crop_time.note_idle(time.monotonic() - idle_from)
+            return False
+        run = self._queue.runs[0]
+        self._crop_time.note_idle(run.launched_at - run.prepare_seconds - idle_from)
         last_run = self._last_run
         if last_run:
-            idle_seconds = self._queue.runs[0].launched_at - last_run.finished_at
+            idle_seconds = run.launched_at - last_run.finished_at
             self._frames_are_scarce = idle_seconds > last_run.run_seconds
         return True
 
@@ -100,7 +135,8 @@ class Scheduler:
         if duty == 0:
             remaining = math.inf
         elif duty < 1 and last_run:
-            remaining = last_run.finished_at + last_run.run_seconds * (1 / duty - 1) - time.monotonic()
+            pause = (last_run.run_seconds + self._crop_seconds) * (1 / duty - 1)
+            remaining = last_run.finished_at + self._crop_seconds + pause - time.monotonic()
         else:
             return True
         if remaining > 0:
@@ -141,7 +177,7 @@ class Scheduler:
                 break
             if not queue.waiting:
                 began = time.monotonic()
-            queue.add(frame, self._looks_for(frame))
+            queue.add(frame, self._looks_for(frame), keep_upload=bool(self._crop_runner.classifiers))
         if not queue.waiting:
             return False
         queue.start_run(began)
@@ -156,6 +192,7 @@ class Scheduler:
         share = _SMOOTHING if self._last_run else 1
         self._look_seconds += share * (seconds / run.looks - self._look_seconds)
         self._last_run = run
+        self._crop_seconds = 0.0
 
     # How many looks a frame gets.
 
@@ -188,3 +225,54 @@ class Scheduler:
         )
         rate_cap = self._turns.rate_caps.get(frame.camera)
         return min(in_spare_time, rate_cap.close_ups_allowed()) if rate_cap else in_spare_time
+
+    # Which crops run.
+
+    def _runnable(self, crops: Sequence[Crop]) -> Dict[str, Deque[Crop]]:
+        """Returns the crops of each classifier that is in use, both with the most urgent first."""
+        names = self._crop_runner.names_for(self._backend)
+        by_classifier: Dict[str, Deque[Crop]] = {}
+        for crop in crops:
+            if crop.classifier in names:
+                by_classifier.setdefault(crop.classifier, deque()).append(crop)
+        return by_classifier
+
+    def _run_crops_in_time(self, camera: str, uploaded: UploadedFrame, crops: Dict[str, Deque[Crop]]) -> None:
+        """Runs crops one by one, between two of the detector's runs.
+
+        Beside such a run, each would slow the other, and neither's time would tell what it costs.
+        """
+        self._crop_time.pass_time(time.monotonic())
+        classifier = self._crop_time.next_classifier(camera, crops)
+        if classifier is None:
+            return
+        restart_seconds = self._finish_runs_in_flight()
+        duty = self._duty() or 1
+        delay_left = max(_LONGEST_CROP_DELAY, _LONGEST_CROP_DELAY_IN_LOOKS * self._look_seconds)
+        began = crop_began = time.monotonic()
+        while classifier is not None and delay_left > 0:
+            works = self._crop_runner.run(camera, uploaded, crops[classifier].popleft())
+            if not works or not crops[classifier]:
+                del crops[classifier]
+            # On a board that is slowed for heat, each crop is followed by a pause, so none is free.
+            has_delayed_a_frame = self.busy or duty < 1 or self._turns.has_frame()
+            now = time.monotonic()
+            if has_delayed_a_frame:
+                delay = (now - crop_began) / duty + restart_seconds
+                self._crop_time.spend(camera, classifier, delay)
+                delay_left -= delay
+                restart_seconds = 0.0
+            crop_began = now
+            classifier = self._crop_time.next_classifier(camera, crops)
+        self._crop_seconds += crop_began - began
+        self._queue.note_delay(crop_began - began)
+
+    def _finish_runs_in_flight(self) -> float:
+        """Lets the engine run empty. Returns the time that it loses by this, until its runs overlap again."""
+        if not self._queue.runs:
+            return 0.0
+        while self._queue.runs:
+            run = self._queue.finish_run()
+            self._note_times(run)
+        lost_overlap = run.run_seconds / 2 if self._backend.contexts > 1 else 0.0
+        return run.prepare_seconds + lost_overlap

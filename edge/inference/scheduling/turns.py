@@ -46,6 +46,12 @@ class CameraTurns:
             if timeout <= 0:
                 return None
 
+    def has_frame(self) -> bool:
+        """Tells whether a frame is waiting for its turn."""
+        if self._cameras.feeds is not self._feeds:
+            self._follow_edit()
+        return bool(self._wait_for_frames(0))
+
     def _wait_for_frames(self, timeout: float) -> List[int]:
         """Returns the mailboxes that have a frame to take, in turn. It returns early when a camera becomes due."""
         mailboxes = self._mailboxes

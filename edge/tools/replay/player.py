@@ -57,7 +57,7 @@ class RecordingPlayer:
             self._rate_cap.spend(len(looks.close_ups))
         self.detected += 1
         self._close_ups += len(looks.close_ups)
-        return self._stages.run(self._queue.detect(frame, looks))
+        return self._stages.run(self._queue.detect(frame, looks, keep_upload=False).result)
 
     def _takes_turn(self, frame: Frame) -> bool:
         if self._rate_cap is None:

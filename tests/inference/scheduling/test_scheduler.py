@@ -10,6 +10,7 @@ from edge.core.frame import Frame, Looks
 from edge.core.region import Region
 from edge.inference.backend import Backend
 from edge.inference.scheduling import look_queue, scheduler, turns
+from edge.inference.scheduling.crop_runner import CropRunner
 from edge.inference.scheduling.spare_time import SpareTime
 
 SECONDS = 40
@@ -109,7 +110,7 @@ def run(monkeypatch):
         feeds = {name: Feed(clock, name, fps, max_fps) for name, fps in rates.items()}
         camera_turns = turns.CameraTurns(SimpleNamespace(feeds=feeds))
         engine = Engine(clock, run_seconds, **engine_options)
-        line = scheduler.Scheduler(camera_turns, engine, (), gate, plan_looks, lambda: duty)
+        line = scheduler.Scheduler(camera_turns, engine, (), gate, plan_looks, lambda: duty, CropRunner())
         frames, close_ups = Counter(), Counter()
         end = clock.now + SECONDS
         while clock.now < end or line.busy:
