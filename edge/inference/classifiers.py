@@ -7,7 +7,7 @@ same backend, engine cache and self-test.
 import re
 from contextlib import contextmanager
 from functools import partial
-from typing import TYPE_CHECKING, Callable, Iterator, NamedTuple, Tuple
+from typing import TYPE_CHECKING, Callable, Hashable, Iterator, NamedTuple, Tuple
 
 from edge.config.options import Config, DetectionConfig, ModelConfig
 from edge.core.errors import EdgeError, UserError
@@ -33,6 +33,11 @@ class LoadedClassifier(NamedTuple):
     labels: Tuple[str, ...]
     needs_surroundings: bool = (
         False  # its preprocessing would cut off parts of an object, and the user did not ask that
+
+    @property
+    def identity(self) -> Hashable:
+        """Is equal for two classifiers that give the same answers."""
+        return self.backend.model_sha256, self.backend.layout.input, self.labels, self.needs_surroundings
     )
 
 

@@ -159,7 +159,8 @@ class DetectionLoop:
 
     def _switch_classifiers(self) -> None:
         while self._pending_classifiers:
-            self._crop_runner.change(self._pending_classifiers[0])
+            for name in self._crop_runner.change(self._pending_classifiers[0]):
+                self._scenes.note_new_classifier(name)
             self._pending_classifiers.popleft()  # only now, because of what `changes_applied` promises
 
     def _switch_to(self, setup: Optional[ModelSetup]) -> None:

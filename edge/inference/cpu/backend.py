@@ -66,7 +66,8 @@ class CpuBackend(Backend):
         outputs = self.session.run(self._tensor)
         if any(outputs[tensor.name].shape != tensor.shape for tensor in self.layout.outputs):
             raise UserError(
-                "the size of this model's outputs depends on the picture; export it without NMS in the graph"
+                "the size of this model's outputs depends on the picture; "
+                "export it without the step that filters its boxes by score"
             )
         return find_detections(outputs, self.layout.head, self._selection, self._placement)
 

@@ -4,7 +4,7 @@ import logging
 import math
 import time
 from contextlib import suppress
-from typing import Collection, Dict, List, Mapping, Optional, Tuple
+from typing import Collection, Dict, Hashable, List, Mapping, Optional, Tuple
 
 from edge.core.attributes import ClassifiedCrop, Crop
 from edge.core.errors import EdgeError
@@ -45,6 +45,9 @@ class RunningClassifier:
         self.crops += 1
         return ClassifiedCrop(crop, scores)
 
+    def relabel(self, labels: Tuple[str, ...]) -> None:
+        self.loaded = self.loaded._replace(labels=labels)
+
     def close(self) -> None:
         if self.failure is None:
             self.loaded.backend.close()
@@ -84,26 +87,31 @@ class CropRunner:
     def __init__(self) -> None:
         self.classifiers: Mapping[str, RunningClassifier] = {}  # is replaced and never changed, so any thread may read
         self._answers: Dict[str, List[ClassifiedCrop]] = {}  # by camera
+        self._identities: Dict[str, Hashable] = {}  # of the last classifier of each name, also if that is gone
 
-    def change(self, loaded: Mapping[str, LoadedClassifier]) -> None:
+    def change(self, loaded: Mapping[str, LoadedClassifier]) -> List[str]:
         """Takes over these classifiers, and closes the backends that are not among them.
 
-        One that is given again with the same backend keeps its counts, and its failure if it has one.
+        One that is given again with the same backend keeps its counts, and its failure if it has one. Returns the names
+        of those that may answer otherwise than the last one of their name.
         """
-        old_classifiers = self.classifiers
-        kept = {}
-        for name, old in old_classifiers.items():
-            if name in loaded and loaded[name].backend is old.loaded.backend:
-                kept[name] = old
-        unchanged = {name for name, classifier in kept.items() if classifier.loaded == loaded[name]}
+        left_over = dict(self.classifiers)
+        classifiers = {}
+        for name, new in loaded.items():
+            if name in left_over and left_over[name].loaded.backend is new.backend:
+                classifiers[name] = left_over.pop(name)
+                classifiers[name].relabel(new.labels)
+            else:
+                classifiers[name] = RunningClassifier(name, new)
+        self.classifiers = classifiers
+        for classifier in left_over.values():
+            classifier.close()
+
+        replaced = [name for name, new in loaded.items() if self._identities.get(name, new.identity) != new.identity]
+        self._identities.update({name: new.identity for name, new in loaded.items()})
         for answers in self._answers.values():
-            answers[:] = [answer for answer in answers if answer.crop.classifier in unchanged]
-        for name, classifier in kept.items():
-            classifier.loaded = loaded[name]
-        self.classifiers = {name: kept.get(name) or RunningClassifier(name, loaded[name]) for name in loaded}
-        for name, old in old_classifiers.items():
-            if name not in kept:
-                old.close()
+            answers[:] = [answer for answer in answers if answer.crop.classifier not in replaced]
+        return replaced
 
     def names_for(self, detector: Backend) -> List[str]:
         """Returns the classifiers that can look at this detector's frames: those that work, and run where it does."""
