@@ -31,14 +31,12 @@ class LoadedClassifier(NamedTuple):
 
     backend: Backend
     labels: Tuple[str, ...]
-    needs_surroundings: bool = (
-        False  # its preprocessing would cut off parts of an object, and the user did not ask that
+    needs_surroundings: bool = False  # its default preprocessing would cut off parts of an object
 
     @property
     def identity(self) -> Hashable:
         """Is equal for two classifiers that give the same answers."""
         return self.backend.model_sha256, self.backend.layout.input, self.labels, self.needs_surroundings
-    )
 
 
 class ClassifierLoader:
