@@ -6,6 +6,8 @@ from typing import Any, Dict, Optional
 import yaml
 
 from edge.config.class_names import CLASSES, ClassGroups
+from edge.config.free_form import single_values
+from edge.config.heads import AnchorLists, HeadKind
 from edge.config.options import Config
 from edge.config.parsing import Kind
 from edge.config.sections import NamedSections, SectionOf, show_optional
@@ -34,6 +36,11 @@ def _show(kind: Kind, value: Any, node: Optional[Node]) -> Any:
         return {str(name): _show(kind.entry_kind, section, node.value.get(name)) for name, section in value.items()}
     if isinstance(kind, ClassGroups):
         return {str(label): _show(CLASSES, members, node.value.get(label)) for label, members in value.items()}
+    if isinstance(kind, (HeadKind, AnchorLists)):
+        # Their canonical form has other keys and lists than were written, so it has no place for a variable.
+        written = _as_text(node)
+        has_variable = any(re.search(VARIABLE_PATTERN, text) for text in single_values(written) if text)
+        return written if has_variable else kind.show(value)
     if node.from_file:
         return _FileReference(f"{_FILE_TAG} {node.value}")
     if isinstance(node.value, (list, dict)):
@@ -41,6 +48,14 @@ def _show(kind: Kind, value: Any, node: Optional[Node]) -> Any:
     if re.search(VARIABLE_PATTERN, node.value):
         return kind.show_written(node.value.strip(), value)
     return kind.show(value)
+
+
+def _as_text(node: Node) -> Any:
+    if isinstance(node.value, dict):
+        return {key: _as_text(entry) for key, entry in node.value.items()}
+    if isinstance(node.value, list):
+        return [_as_text(item) for item in node.value]
+    return node.value
 
 
 def _restore_references(canonical: Any, node: Node, holds_secrets: bool) -> Any:

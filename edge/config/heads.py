@@ -1,12 +1,16 @@
 """The kinds of `model.head` and `model.anchors`. Their language is that of edge/models/heads/."""
 
-from typing import Any, Callable, Dict
+from typing import Any, Callable, Collection, Dict
 
 from edge.config.parsing import FAILED, UNKNOWN, Kind, ParseContext, Schema
+from edge.config.scalars import Choice, Flag
 from edge.config.tree import Node, Place, Problem
 from edge.models.head_description import Anchors, HeadDescription, HeadError, KeyPath, KeyPlaces, dotted
+from edge.models.heads import words
 from edge.models.heads.parser import parse_anchors, parse_head
 from edge.models.heads.writer import anchors_to_data, head_to_data
+
+_NUMBER_OR_TEXT = {"type": ["number", "string"]}
 
 
 class _AnyText(Kind):
@@ -63,7 +67,38 @@ class HeadKind(Kind):
         return head_to_data(value)
 
     def schema(self) -> Schema:
-        return {"type": "object"}
+        # Nothing is required, because a file may be completed by those in its .d folder.
+        output = {"type": ["string", "number", "array"], "items": _NUMBER_OR_TEXT}
+        order = _list_schema(_word_schema(words.AXES))
+        columns = {"output": output, "column": _NUMBER_OR_TEXT, "order": order}
+        boxes = _section_schema(
+            coding=_word_schema(words.BOX_CODINGS),
+            unit=_word_schema(words.UNITS),
+            bins=_NUMBER_OR_TEXT,
+            cell_offset=_NUMBER_OR_TEXT,
+            **columns,
+        )
+        extra = _section_schema(
+            roles=_list_schema(_word_schema(words.ROLES)),
+            count=_NUMBER_OR_TEXT,
+            coding=_word_schema(words.POINT_CODINGS),
+            **columns,
+        )
+        return _section_schema(
+            output=output,
+            strides=_list_schema(_NUMBER_OR_TEXT),
+            anchors=AnchorLists().schema(),
+            rows_per_cell=_NUMBER_OR_TEXT,
+            order=order,
+            classes=_NUMBER_OR_TEXT,
+            boxes=boxes,
+            objectness=_section_schema(**columns),
+            scores=_section_schema(coding=_word_schema(words.SCORE_CODINGS), **columns),
+            class_ids=_section_schema(**columns),
+            row_count=_section_schema(**columns),
+            extras={"type": "object", "additionalProperties": _or_null(extra)},
+            nms=Flag().schema(),
+        )
 
 
 class AnchorLists(Kind):
@@ -76,4 +111,24 @@ class AnchorLists(Kind):
         return anchors_to_data(value)
 
     def schema(self) -> Schema:
-        return {"type": "array"}
+        pair = {"type": "array", "items": _NUMBER_OR_TEXT, "minItems": 2, "maxItems": 2}
+        return {"type": "array", "items": {"type": "array", "items": {"anyOf": [_NUMBER_OR_TEXT, pair]}}}
+
+
+def _or_null(schema: Schema) -> Schema:
+    return {"anyOf": [schema, {"type": "null"}]}
+
+
+def _section_schema(**keys: Schema) -> Schema:
+    properties = {key: _or_null(schema) for key, schema in keys.items()}
+    return {"type": "object", "properties": properties, "additionalProperties": False}
+
+
+def _list_schema(item: Schema) -> Schema:
+    """Returns the schema of a list, which may also be written without its brackets."""
+    return {"type": ["array", "string", "number"], "items": item}
+
+
+def _word_schema(choices: Collection[str]) -> Schema:
+    synonyms = [synonym for synonym, word in words.SYNONYMS.items() if word in choices]
+    return Choice(*choices, *synonyms).schema()

@@ -37,7 +37,7 @@ def find_detections(outputs: RawOutputs, head: Head, selection: Selection, place
     kept = candidates[best]
     extras = rows.extras[kept]
     for column, role in enumerate(head.roles):
-        if role != ColumnRole.VALUE:
+        if role in (ColumnRole.X, ColumnRole.Y):
             axis = role - ColumnRole.X
             extras[:, column] = (extras[:, column] - origin[axis]) * zoom[axis] + region_corner[axis]
     table = np.column_stack([clipped[best], rows.scores[kept], rows.class_ids[kept].astype(np.float32), extras])

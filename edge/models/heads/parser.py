@@ -20,7 +20,7 @@ from edge.models.heads.consistency import check_consistent
 
 _Reader = Callable[[Any, KeyPath], Any]
 
-_FLAGS = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
+_FLAGS = {"true": True, "yes": True, "on": True, "1": True, "false": False, "no": False, "off": False, "0": False}
 _DECIMAL = re.compile(r"[-+]?([0-9]{1,12}\.?[0-9]{0,20}|\.[0-9]{1,20})([eE][-+]?[0-9]{1,2})?")
 _EXTRA_NAME = re.compile(r"[A-Za-z][A-Za-z0-9_]{0,63}")
 _LARGEST_STRIDE = 4096
@@ -167,7 +167,10 @@ def _order(data: Any, path: KeyPath) -> Tuple[str, ...]:
 
 
 def _strides(data: Any, path: KeyPath) -> Tuple[int, ...]:
-    return _each(_whole_number(1, _LARGEST_STRIDE), _items(data, path, limits.HEAD_STRIDES, "[8, 16, 32]"), path)
+    strides = _each(_whole_number(1, _LARGEST_STRIDE), _items(data, path, limits.HEAD_STRIDES, "[8, 16, 32]"), path)
+    if len(set(strides)) < len(strides):
+        raise HeadError(path, "a stride is there twice; name it once, and give its anchors or rows_per_cell")
+    return strides
 
 
 def _roles(data: Any, path: KeyPath) -> Tuple[str, ...]:

@@ -1,7 +1,8 @@
 """Reads an output tensor as a table: works out its columns, and how its rows and columns lie in memory."""
 
 import itertools
-from typing import Dict, List, NamedTuple, Sequence, Tuple
+import operator
+from typing import Dict, List, NamedTuple, Sequence, Set, Tuple
 
 from edge.models.head_description import HeadError, KeyPath
 from edge.models.heads.words import AXES
@@ -118,22 +119,18 @@ def _fits_shape(tensor: Tensor, grids: Sequence[StrideGrid], columns: int, axes:
         sizes["anchor"] = []
         sizes["cell"] = [sum(grid.rows for grid in grids)]
 
-    ends = {1}  # how many items there are up to the end of each axis
-    items = 1
-    for axis in axes:
-        if axis == "column":
-            before_columns = items
-        for size in sizes[axis]:
-            items *= size
-            ends.add(items)
+    # Both are sets of counts: how many items there are up to the end of each axis, or of each dimension.
+    axis_ends = _running_products([size for axis in axes for size in sizes[axis]])
+    dimension_ends = _running_products(tensor.shape)
+    columns_start = max(_running_products([size for axis in axes[: axes.index("column")] for size in sizes[axis]]))
+    columns_end = columns_start * columns
+    if {columns_start, columns_end} <= dimension_ends:  # they may have dimensions of their own, such as 4 x 17 bins
+        axis_ends |= {end for end in dimension_ends if columns_start < end < columns_end}
+    return dimension_ends <= axis_ends
 
-    items = 1
-    for size in tensor.shape:
-        items *= size
-        splits_columns = items % before_columns == 0 and (before_columns * columns) % items == 0
-        if items not in ends and not splits_columns:
-            return False
-    return True
+
+def _running_products(sizes: Sequence[int]) -> Set[int]:
+    return set(itertools.accumulate([1, *sizes], operator.mul))
 
 
 def _rows_in_words(grids: Sequence[StrideGrid]) -> str:

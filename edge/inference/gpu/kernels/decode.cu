@@ -13,6 +13,13 @@ __device__ inline bool is_score(const Job& job, float value) {
     return value >= job.lowest_score && value <= job.highest_score;
 }
 
+// Undoes the codings that concern one score alone.
+__device__ inline float plain_score(const Job& job, float score) {
+    if (job.score_coding == SIGMOID) return sigmoid(score);
+    if (job.score_coding == WRAPPED && score < job.lowest_score) return score + 1.f;
+    return score;
+}
+
 // Returns the highest of a row's scores.
 // With the type known at compile time, the loop has no branch, so its loads are in flight together.
 template <int DTYPE>
@@ -35,7 +42,7 @@ __device__ inline Scored best_class(const Job& job, Field scores, int row) {
         for (int i = 0; i <= job.classes; i++) sum += expf(read(scores, row, i) - best.score);
         best.score = 1.f / sum;
     }
-    if (job.score_coding == SIGMOID) best.score = sigmoid(best.score);
+    best.score = plain_score(job, best.score);
     if (has_nan) best.score = IMPOSSIBLE;
     return best;
 }
@@ -44,8 +51,7 @@ __device__ inline Scored best_class(const Job& job, Field scores, int row) {
 __device__ inline Scored given_class(const Job& job, const Level& level, int row) {
     float id = read(level.class_ids, row, 0);
     bool exists = id >= 0.f && id < job.classes;
-    Scored given = {read(level.scores, row, 0), exists ? (int)id : 0};
-    if (job.score_coding == WRAPPED && given.score < job.lowest_score) given.score += 1.f;
+    Scored given = {plain_score(job, read(level.scores, row, 0)), exists ? (int)id : 0};
     if (!exists && !(given.score <= job.min_score)) given.score = IMPOSSIBLE;  // an empty row may have any class
     return given;
 }
@@ -76,7 +82,7 @@ __device__ inline Scored score_row(const Job& job, const Level& level, int row) 
 // Each block works out the softmax's divisor for itself, so all its threads must make this call.
 __device__ inline Scored score_class(const Job& job, const Field scores, int row) {
     __shared__ float maxima[THREADS], sums[THREADS];
-    Scored scored = {read(scores, min(row, job.rows - 1), 0), row};
+    Scored scored = {plain_score(job, read(scores, min(row, job.rows - 1), 0)), row};
     if (job.score_coding == LOGITS) {
         float greatest = read(scores, 0, 0);
         float sum = 0.f;
