@@ -7,7 +7,7 @@ from typing import Any, Dict, Iterator, Optional, Sequence, Tuple
 
 from edge.config.class_names import Classes, Groups
 from edge.config.options import CameraConfig, Config
-from edge.config.options.alerts import LINE, ZONE, AlertPlace
+from edge.config.options.alerts import LINE, ZONE, AlertConfig, AlertPlace
 from edge.config.parsing import all_known
 from edge.config.sections import Section
 from edge.config.tree import Problem, problem_with
@@ -35,6 +35,11 @@ def alert_class_lists(config: Config) -> Iterator[Tuple[str, Classes]]:
 def classifier_class_lists(config: Config) -> Iterator[Tuple[str, Classes]]:
     for name, classifier in config.classifiers.items():
         yield f"classifiers.{name}.classes", classifier.classes
+
+
+def attribute_class_lists(config: Config, alert: AlertConfig) -> Dict[str, Classes]:
+    """Returns, by their keys, the classes of the classifiers whose attributes an alert asks for."""
+    return {f"classifiers.{name}.classes": config.classifiers[name].classes for name in alert.attributes}
 
 
 def class_lists_before(place: Optional[AlertPlace], camera_name: str, camera: CameraConfig) -> Dict[str, Classes]:

@@ -28,6 +28,15 @@ class Attribute(NamedTuple):
 Attributes = Mapping[str, Attribute]  # of one object, by the classifier's name
 
 
+def attribute_labels(attributes: Attributes) -> Dict[str, str]:
+    return {classifier: attribute.label for classifier, attribute in attributes.items()}
+
+
+def attribute_words(labels: Mapping[str, str]) -> str:
+    """Returns an object's labels, which come by classifier, as in `helmet: bare, vest: red`."""
+    return ", ".join(f"{classifier}: {label}" for classifier, label in labels.items())
+
+
 def attribute_fields(attributes: Attributes) -> Dict[str, Any]:
     """Returns the field `attributes` of a detection or an event, or no field for an object that has none."""
     if not attributes:

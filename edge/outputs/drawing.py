@@ -4,12 +4,13 @@ import colorsys
 import math
 from itertools import zip_longest
 from pathlib import Path
-from typing import List, NamedTuple, Optional, Sequence, Tuple
+from typing import List, Mapping, NamedTuple, Optional, Sequence, Tuple
 
 import cv2
 import numpy as np
 
 from edge.config.lists import Shape
+from edge.core.attributes import Attributes, attribute_labels, attribute_words
 from edge.core.detections import CLASS_COLUMN, SCORE_COLUMN, Detections
 from edge.core.picture import Picture
 from edge.core.region import Region
@@ -45,6 +46,7 @@ class FigureOverlay(NamedTuple):
 
 
 _NO_FIGURES = FigureOverlay()
+_NO_ATTRIBUTES: Mapping[int, Attributes] = {}
 
 
 class _Caption(NamedTuple):
@@ -60,6 +62,7 @@ def draw(
     labels: Sequence[str],
     tracks: Sequence[int] = (),
     figures: FigureOverlay = _NO_FIGURES,
+    attributes: Mapping[int, Attributes] = _NO_ATTRIBUTES,
 ) -> np.ndarray:
     """Returns a copy of the picture with all drawn in. A classifier's labels become a list in the corner."""
     canvas = picture.bgr().copy()
@@ -77,7 +80,7 @@ def draw(
         captions.append(_draw_look(canvas, figures.region, "region", _REGION_COLOUR))
     for close_up in figures.close_ups:
         captions.append(_draw_look(canvas, close_up, "close-up", _CLOSE_UP_COLOUR))
-    captions += _draw_detections(canvas, detections, labels, tracks)
+    captions += _draw_detections(canvas, detections, labels, tracks, attributes)
 
     # Captions come last, so that no line runs through one. Those of figures and of the best boxes choose first.
     rows = _NEARBY_ROWS if detections.located else range(len(captions))
@@ -85,12 +88,14 @@ def draw(
     return canvas
 
 
-def save_annotated(
-    path: Path, picture: Picture, detections: Detections, labels: Sequence[str], figures: FigureOverlay = _NO_FIGURES
-) -> None:
+def save_annotated(path: Path, picture: Picture, detections: Detections, labels: Sequence[str]) -> None:
     """Writes the picture with its detections drawn in, as a JPEG."""
+    save_drawing(path, draw(picture, detections, labels))
+
+
+def save_drawing(path: Path, canvas: np.ndarray) -> None:
     with atomic_write(path) as file:
-        _, jpeg = cv2.imencode(".jpg", draw(picture, detections, labels, figures=figures))
+        _, jpeg = cv2.imencode(".jpg", canvas)
         file.write(jpeg.tobytes())
 
 
@@ -152,7 +157,11 @@ def _draw_look(canvas: np.ndarray, region: Region, text: str, colour: Colour) ->
 
 
 def _draw_detections(
-    canvas: np.ndarray, detections: Detections, labels: Sequence[str], tracks: Sequence[int]
+    canvas: np.ndarray,
+    detections: Detections,
+    labels: Sequence[str],
+    tracks: Sequence[int],
+    attributes: Mapping[int, Attributes],
 ) -> List[_Caption]:
     """Draws the boxes, and returns their captions."""
     captions = []
@@ -162,6 +171,8 @@ def _draw_detections(
         colour = _class_colour(class_id)
         name = labels[class_id] if track is None else f"{labels[class_id]} #{track}"
         text = f"{name} {score:.2f}"
+        if track in attributes:
+            text += f" ({attribute_words(attribute_labels(attributes[track]))})"
         if detections.located:
             left, top, right, bottom = map(int, row[:4])
             cv2.rectangle(canvas, (left, top), (right, bottom), colour, _stroke_thickness(canvas))

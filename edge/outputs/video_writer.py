@@ -56,7 +56,7 @@ class AnnotatedVideo:
             (rules.lines[route.second_line].points, totals.of_route(name)) for name, route in rules.routes.items()
         ]
         overlay = FigureOverlay(rules.ignore, zones, lines, result.region, close_ups, routes)
-        canvas = draw(picture, result.detections, rules.labels, result.tracks, overlay)
+        canvas = draw(picture, result.detections, rules.labels, result.tracks, overlay, result.attributes)
 
         size = picture.width, picture.height
         if self._writer is None:

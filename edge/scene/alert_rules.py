@@ -1,14 +1,17 @@
 """What the configuration says about each alert on each camera, in the terms of one model."""
 
+import enum
 from typing import Dict, FrozenSet, Iterator, Mapping, NamedTuple, Optional, Tuple
 
-from edge.config.class_lists import class_lists_before
+from edge.config.class_lists import attribute_class_lists, class_lists_before
 from edge.config.class_names import Classes
 from edge.config.options import CameraConfig, Config
 from edge.config.options.alerts import ZONE, AlertConfig, AlertPlace
 from edge.config.schedule import MINUTES_PER_DAY, DailyPeriod
 from edge.config.tree import ConfigError, Problem, problem_with
+from edge.core.attributes import Attributes
 from edge.inference.model_classes import ModelClasses
+from edge.models.labels import normalise_label
 
 _ALL_DAY = (DailyPeriod(0, MINUTES_PER_DAY),)
 _ALL_WEEK = frozenset(range(7))
@@ -29,6 +32,14 @@ class Schedule(NamedTuple):
         return False
 
 
+class AttributeMatch(enum.Enum):
+    """How an object's attributes compare with those that an alert asks for."""
+
+    WANTED = enum.auto()  # it has them all, as any object has if the alert asks for none
+    UNKNOWN = enum.auto()  # it may turn out to have them
+    OTHER = enum.auto()
+
+
 class AlertCondition(NamedTuple):
     """What must happen in the picture for an alert to be due."""
 
@@ -38,6 +49,16 @@ class AlertCondition(NamedTuple):
     min_score: float
     stays: Optional[float]
     at_least: Optional[int]
+    attributes: Mapping[str, FrozenSet[str]]  # by classifier, the normalised labels of which an object must have one
+
+    def match(self, attributes: Attributes) -> AttributeMatch:
+        match = AttributeMatch.WANTED
+        for classifier, labels in self.attributes.items():
+            if classifier not in attributes:
+                match = AttributeMatch.UNKNOWN
+            elif normalise_label(attributes[classifier].label) not in labels:
+                return AttributeMatch.OTHER
+        return match
 
     @property
     def is_passage(self) -> bool:
@@ -48,6 +69,11 @@ class AlertCondition(NamedTuple):
     def is_lasting(self) -> bool:
         """Whether it is about a state that lasts, as a queue does, and not about the moment of an arrival."""
         return self.stays is not None or self.at_least is not None
+
+    @property
+    def is_arrival(self) -> bool:
+        """Whether it is about the moment at which a stay begins."""
+        return not (self.is_passage or self.is_lasting)
 
     @property
     def may_follow_loss(self) -> bool:
@@ -91,17 +117,34 @@ def alert_rules(
         for camera_name, label_lists in lists_by_camera.items():
             labels = own_labels.intersection(*label_lists.values())
             if labels:
-                condition = AlertCondition(
-                    alert.place, alert.direction, labels, alert.min_score or 0.0, alert.stays, alert.at_least
-                )
-                rules[camera_name][str(name)] = AlertRule(condition, _schedule_of(alert), alert.cooldown)
+                rule = AlertRule(_condition_of(alert, labels), _schedule_of(alert), alert.cooldown)
+                rules[camera_name][str(name)] = rule
+        if alert.attributes and lists_by_camera and not any(name in alerts for alerts in rules.values()):
+            raise ConfigError([_no_classified_class(name, alert)])
     return rules
+
+
+def _condition_of(alert: AlertConfig, labels: FrozenSet[str]) -> AlertCondition:
+    attributes = {str(name): frozenset(map(normalise_label, wanted)) for name, wanted in alert.attributes.items()}
+    return AlertCondition(
+        alert.place, alert.direction, labels, alert.min_score or 0.0, alert.stays, alert.at_least, attributes
+    )
+
+
+def _no_classified_class(name: str, alert: AlertConfig) -> Problem:
+    lists = " and ".join(f"classifiers.{classifier}.classes" for classifier in alert.attributes)
+    message = f"no class that gets to this alert is in {lists}, so it can never fire; add one there"
+    return problem_with(next(iter(alert.attributes)), f"alerts.{name}.attributes", message)
 
 
 def _label_lists(
     config: Config, alert: AlertConfig, camera_name: str, camera: CameraConfig, classes: ModelClasses
 ) -> _LabelLists:
-    lists = {"detection.classes": config.detection.classes, **class_lists_before(alert.place, camera_name, camera)}
+    lists = {
+        "detection.classes": config.detection.classes,
+        **class_lists_before(alert.place, camera_name, camera),
+        **attribute_class_lists(config, alert),
+    }
     return {key: classes.labels_of(key, names) for key, names in lists.items()}
 
 

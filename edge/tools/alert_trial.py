@@ -9,9 +9,10 @@ from typing import Any, Dict, List, NamedTuple, Tuple
 import cv2
 import numpy as np
 
-from edge.config.class_lists import class_lists_before, surely_lacks
+from edge.config.class_lists import attribute_class_lists, class_lists_before, surely_lacks
 from edge.config.options import Config
 from edge.config.options.alerts import AlertConfig
+from edge.core.attributes import Attribute, attribute_fields
 from edge.core.events import ALERT, Event
 from edge.outputs.base import OutputInstance, TrialAlert
 from edge.outputs.jpeg import encode_jpeg
@@ -74,6 +75,8 @@ def _trial_fields(config: Config, name: str) -> Dict[str, Any]:
         metres = config.cameras[camera].routes[alert.route].distance
         if metres:
             fields["speed_kmh"] = speed_kmh(metres, _ROUTE_SECONDS)
+    attributes = {classifier: Attribute(labels[0], 1.0) for classifier, labels in alert.attributes.items()}
+    fields.update(attribute_fields(attributes))
     box = [float(side) for side in _BOX]
     return {**fields, "count": alert.at_least or 1, "label": label, "track": 0, "box": box, "score": 1.0, "frame": 0}
 
@@ -82,7 +85,8 @@ def _camera_and_label(config: Config, alert: AlertConfig) -> Tuple[str, str]:
     """Returns a camera and a class for which the alert could fire, as far as one can tell without the model."""
     watched = {name: camera for name, camera in config.cameras.items() if alert.watches(name, camera)}
     for name, camera in watched.items():
-        lists = [alert.classes, *class_lists_before(alert.place, name, camera).values(), config.detection.classes]
+        narrowing = {**attribute_class_lists(config, alert), **class_lists_before(alert.place, name, camera)}
+        lists = [alert.classes, *narrowing.values(), config.detection.classes]
         named = [label for classes in lists for label in classes or ()]
         for label in named or [_USUAL_LABEL]:
             if not any(surely_lacks(classes, label, config.detection.merge) for classes in lists):

@@ -9,6 +9,7 @@ from typing import Any, Dict, Iterator, Optional
 
 from bottle import HTTPResponse, request, response
 
+from edge.core.attributes import attribute_fields
 from edge.outputs.records import compact_json
 from edge.web.live_frames import LiveFrame
 from edge.web.request_limits import PICTURE_REQUESTS, STREAMS
@@ -110,6 +111,7 @@ def _describe(frame: LiveFrame) -> Dict[str, Any]:
                 "class_id": int(class_id),
                 "label": frame.labels[int(class_id)],
                 "track": track,
+                **attribute_fields(frame.attributes.get(track, {})),
             }
         )
     return {"serial": frame.serial, "age": round(time.monotonic() - frame.copied_at, 1), "detections": detections}

@@ -78,4 +78,4 @@ def _annotate(frame: LiveFrame, figures: CameraFigures) -> np.ndarray:
         lines.append((line["points"], f"{line['name']}: {_count_text(line['in'])} in, {_count_text(line['out'])} out"))
     region = Region.of(figures["region"], frame.picture.width, frame.picture.height) if figures["region"] else None
     overlay = FigureOverlay(figures["ignore"], zones, lines, region)
-    return draw(frame.picture, frame.detections, frame.labels, frame.tracks, overlay)
+    return draw(frame.picture, frame.detections, frame.labels, frame.tracks, overlay, frame.attributes)

@@ -4,8 +4,9 @@ import itertools
 import math
 import threading
 import time
-from typing import Collection, Dict, Hashable, NamedTuple, Optional, Sequence
+from typing import Collection, Dict, Hashable, Mapping, NamedTuple, Optional, Sequence
 
+from edge.core.attributes import Attributes
 from edge.core.detections import Detections
 from edge.core.frame import FrameResult
 from edge.core.picture import Picture
@@ -24,6 +25,7 @@ class LiveFrame(NamedTuple):
     labels: Sequence[str]
     tracks: Sequence[int]
     jpegs: Dict[Hashable, bytes]  # that have been made of it, for its viewers to share
+    attributes: Mapping[int, Attributes] = {}  # by track number
 
 
 class _FrameSlot:
@@ -114,6 +116,7 @@ class LiveFrames:
                 labels=result.labels,
                 tracks=result.tracks,
                 jpegs={},
+                attributes=result.attributes,
             )
             slot.put(frame, interval)
 

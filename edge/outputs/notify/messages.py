@@ -10,6 +10,7 @@ import time
 from typing import Any, Counter, Dict, List, Mapping, NamedTuple, Optional
 
 from edge.core import events
+from edge.core.attributes import attribute_words
 from edge.outputs.records import parse_timestamp
 
 Record = Mapping[str, Any]
@@ -123,7 +124,7 @@ def _what(record: Record) -> str:
     if event_type == events.ALERT:
         return _what_set_off(fields)
     if event_type in _ACTIONS:
-        return f"{fields['label']} {_ACTIONS[event_type].format_map(fields)}{_speed(fields)}"
+        return f"{_object(fields)} {_ACTIONS[event_type].format_map(fields)}{_speed(fields)}"
     if event_type == events.ALERT_SWITCHED:
         return _switch(fields)
     if event_type == events.HEALTH_CHANGED:
@@ -133,8 +134,14 @@ def _what(record: Record) -> str:
     return ""
 
 
+def _object(record: Record) -> str:
+    """Returns the object's label, with its attributes in brackets."""
+    labels = {classifier: attribute["label"] for classifier, attribute in record.get("attributes", {}).items()}
+    return f"{record['label']} ({attribute_words(labels)})" if labels else str(record["label"])
+
+
 def _what_set_off(alert: Record) -> str:
-    label = alert["label"]
+    label = _object(alert)
     if "line" in alert:
         direction = f", going {alert['direction']}" if "direction" in alert else ""
         return f"{label} crossed line {alert['line']}{direction}"

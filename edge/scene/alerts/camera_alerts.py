@@ -7,13 +7,15 @@ from edge.core.frame import Frame, FrameResult
 from edge.scene.alert_rules import AlertRule
 from edge.scene.alerts.baseline import Baseline
 from edge.scene.alerts.episodes import Episode
+from edge.scene.alerts.firing import Firing, FrameCopy
 from edge.scene.alerts.followed_object import FollowedObject, Presence
 from edge.scene.alerts.followed_objects import FollowedObjects
 from edge.scene.alerts.gate import AlertGate
 from edge.scene.alerts.memory import CameraMemory, Moment, RememberedObject
 from edge.scene.alerts.places import Occupant, update_stays
-from edge.scene.alerts.stays import Outcome
-from edge.scene.alerts.triggers import CountTrigger, Firing, FrameFacts, Trigger, make_trigger
+from edge.scene.alerts.stays import ObjectStay
+from edge.scene.alerts.triggers import CountTrigger, FrameFacts, Trigger, make_trigger
+from edge.scene.alerts.waiting import WaitingAlerts
 from edge.scene.geometry import FrameSize
 from edge.scene.rules import SceneRules
 from edge.scene.scene import Scene
@@ -41,6 +43,7 @@ class CameraAlerts:
         self._earlier = earlier  # until the first frame that is not blind
         self._objects = FollowedObjects()
         self._baseline = Baseline()
+        self._waiting = WaitingAlerts(scene.attributes)
         self._triggers: Dict[str, Trigger] = {}
         self._watched_seconds = 0.0
         self._last_watched: Optional[_WatchedFrame] = None
@@ -49,10 +52,11 @@ class CameraAlerts:
         self._applied_alerts: Mapping[str, AlertRule] = {}  # as of the last frame that was not blind
         self._zones: Set[Optional[str]] = set()  # in which those need stays. None stands for the whole view
         self._model_changes = scene.model_changes
+        self._classifier_changes = dict(scene.attributes.classifier_changes)
         self._capture_pid = 0
         self._awaits_reopening = False  # of the camera, after an edit of its framing
 
-    def update(self, result: FrameResult) -> List[Tuple[str, Firing]]:
+    def update(self, result: FrameResult, frame_copy: FrameCopy) -> List[Tuple[str, Firing]]:
         """Takes in a frame that the scene has just tracked. Returns the alerts that fire, each with its name."""
         frame = result.frame
         scene = self.scene
@@ -70,15 +74,26 @@ class CameraAlerts:
         }
         for name in redefined:
             self._pass_over(name, occupants)
+        self._note_changed_classifiers()
+        self._waiting.keep_only(self._objects)
 
         facts = FrameFacts(
-            now, self._watched_seconds, result.events, self._objects, occupants, scene.rules.limits.keys()
+            now=now,
+            watched=self._watched_seconds,
+            events=result.events,
+            objects=self._objects,
+            occupants=occupants,
+            labels=scene.rules.limits.keys(),
+            attributes_of=scene.attributes.of,
+            waiting=self._waiting,
+            frame_copy=frame_copy,
         )
         firings = []
         for name, trigger in self._triggers.items():
             admit = partial(self._gate.admit, name, self._applied_alerts[name], frame)
             firings += [(name, firing) for firing in trigger.fire(facts, admit)]
         scene.ask_for_detection(min(trigger.due_at for trigger in self._triggers.values()))
+        scene.attributes.note_awaited({pair for trigger in self._triggers.values() for pair in trigger.awaited(facts)})
         return firings
 
     def memory(self) -> Optional[CameraMemory]:
@@ -128,18 +143,36 @@ class CameraAlerts:
             if name in new and new[name].condition.place == old[name].condition.place
         }
         self._triggers = {name: make_trigger(name, rule, episodes.get(name)) for name, rule in new.items()}
-        return [name for name, rule in new.items() if name not in old or rule.condition != old[name].condition]
+        redefined = [name for name, rule in new.items() if name not in old or rule.condition != old[name].condition]
+        for name in (*redefined, *(old.keys() - new.keys())):
+            self._waiting.forget_alert(name)
+        return redefined
 
     def _pass_over(self, name: str, occupants: Mapping[Optional[str], Sequence[Occupant]]) -> None:
         """Keeps a new or edited alert from taking the objects that are there already for arrivals."""
         condition = self._applied_alerts[name].condition
-        if condition.is_passage or condition.is_lasting:
+        if not condition.is_arrival:
             return
         arriving = {occupant.stay for occupant in occupants[condition.zone] if occupant.entry}
-        for followed in self._objects.all:
-            stay = followed.stays.get(condition.zone)
-            if stay and stay not in arriving:
-                stay.outcomes.setdefault(name, Outcome.ARRIVAL_HANDLED)
+        for stay in self._stays_in(condition.zone):
+            if stay not in arriving:
+                stay.pass_over(name)
+
+    def _note_changed_classifiers(self) -> None:
+        """Keeps another classifier's other opinion of an object from passing for a change in that object."""
+        changes = self.scene.attributes.classifier_changes
+        if changes == self._classifier_changes:
+            return
+        changed = {name for name, count in changes.items() if count != self._classifier_changes.get(name)}
+        self._classifier_changes = dict(changes)
+        for name, rule in self._applied_alerts.items():
+            if rule.condition.is_arrival and not changed.isdisjoint(rule.condition.attributes):
+                for stay in self._stays_in(rule.condition.zone):
+                    if name in stay.mismatched_at:
+                        stay.pass_over(name)
+
+    def _stays_in(self, zone: Optional[str]) -> List[ObjectStay]:
+        return [followed.stays[zone] for followed in self._objects.all if zone in followed.stays]
 
     def _episodes(self) -> Dict[str, Episode]:
         counting = {name: trigger for name, trigger in self._triggers.items() if isinstance(trigger, CountTrigger)}

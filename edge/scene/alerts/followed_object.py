@@ -128,7 +128,7 @@ class FollowedObject:
         self.stays = {zone: stay for zone, stay in self.stays.items() if zone in zones}
         self.passed_at = {name: at for name, at in self.passed_at.items() if name in alerts}
         for stay in self.stays.values():
-            stay.outcomes = {name: outcome for name, outcome in stay.outcomes.items() if name in alerts}
+            stay.keep_only(alerts)
 
     def outlasts_long_gap(self, people: AbstractSet[str]) -> bool:
         """Tells whether what is found in its place after a long gap is likely to be this object still."""

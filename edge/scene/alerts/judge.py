@@ -1,15 +1,14 @@
 """Adds the alerts of all cameras to their frames' results."""
 
 import math
-from typing import AbstractSet, Callable, Dict, Optional
+from typing import AbstractSet, Callable, Dict
 
-from edge.core.events import ALERT, Event, EventPicture
+from edge.core.events import ALERT, Event
 from edge.core.frame import Frame, FrameResult
-from edge.core.picture import Picture
 from edge.scene.alerts.camera_alerts import CameraAlerts
+from edge.scene.alerts.firing import FrameCopy
 from edge.scene.alerts.gate import AlertGate
 from edge.scene.alerts.memory import AlertMemory
-from edge.scene.alerts.triggers import Firing
 from edge.scene.camera_scenes import CameraScenes
 
 _MEMORY_INTERVAL = 0.5  # seconds between updates of `memory` while no alert fires
@@ -42,18 +41,17 @@ class AlertJudge:
         if not scene.rules.alerts:
             self._cameras.pop(frame.camera, None)
             return result
-        firings = self._alerts_of(frame.camera).update(result)
+        frame_copy = FrameCopy(frame.picture, is_wanted=with_pictures)
+        firings = self._alerts_of(frame.camera).update(result, frame_copy)
         if not firings:
             return result
 
-        copy = frame.picture.compact_copy() if with_pictures else None
         alerts = []
         for name, firing in firings:
             place = scene.rules.alerts[name].condition.place
             place_field = {place.kind: str(place.name)} if place else {}
             fields = {"camera": frame.camera, "alert": name, **place_field, **firing.fields, "frame": frame.number}
-            picture = _picture_of(firing, copy) if copy else None
-            alerts.append(Event(ALERT, frame.time, fields, picture, frame.stream_time))
+            alerts.append(Event(ALERT, frame.time, fields, firing.picture(frame_copy), frame.stream_time))
         return result._replace(events=[*result.events, *alerts])
 
     def update_memory(self, frame: Frame) -> None:
@@ -82,11 +80,3 @@ class AlertJudge:
     def _forget_other_cameras(self, cameras: AbstractSet[str]) -> None:
         self._cameras = {camera: alerts for camera, alerts in self._cameras.items() if camera in cameras}
         self._earlier = {camera: memory for camera, memory in self._earlier.items() if camera in cameras}
-
-
-def _picture_of(firing: Firing, frame_copy: Picture) -> Optional[EventPicture]:
-    score = firing.fields["score"]
-    if firing.is_in_frame:
-        x1, y1, x2, y2 = firing.fields["box"]
-        return EventPicture(frame_copy, (x1, y1, x2, y2), score)
-    return firing.last_picture or EventPicture(frame_copy, None, score)

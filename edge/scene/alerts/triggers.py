@@ -1,16 +1,19 @@
 """The four ways in which an alert becomes due: an arrival, a long stay, a number of objects, and a passage."""
 
 import math
-from typing import AbstractSet, Any, Callable, Dict, Iterator, List, Mapping, NamedTuple, Optional, Sequence
+from typing import AbstractSet, Any, Callable, Iterator, List, Mapping, NamedTuple, Optional, Sequence, Tuple
 
 from edge.config.options.alerts import LINE
-from edge.core.events import LINE_CROSSED, ROUTE_COMPLETED, Event, EventPicture
-from edge.scene.alert_rules import AlertRule
+from edge.core.attributes import Attributes, attribute_fields
+from edge.core.events import LINE_CROSSED, ROUTE_COMPLETED, Event
+from edge.scene.alert_rules import AlertRule, AttributeMatch
 from edge.scene.alerts.episodes import Episode
+from edge.scene.alerts.firing import Firing, FrameCopy
 from edge.scene.alerts.followed_object import FollowedObject, Presence
 from edge.scene.alerts.followed_objects import FollowedObjects
 from edge.scene.alerts.places import Occupant
 from edge.scene.alerts.stays import Outcome
+from edge.scene.alerts.waiting import WaitingAlerts
 from edge.scene.event_builder import box_and_score
 
 _SAME_PASSAGE_WITHIN = 30.0  # seconds after an object's last crossing, in which it is only lingering at the line
@@ -27,16 +30,19 @@ class FrameFacts(NamedTuple):
     objects: FollowedObjects
     occupants: Mapping[Optional[str], Sequence[Occupant]]  # by zone. None stands for the whole view
     labels: AbstractSet[str]  # all that the camera reports
+    attributes_of: Callable[[int], Attributes]  # by track number
+    waiting: WaitingAlerts
+    frame_copy: FrameCopy
 
 
-class Firing(NamedTuple):
-    """An alert that still lacks its name, camera, place and frame."""
+class _SortedOccupants(NamedTuple):
+    """The occupants that have one of an alert's classes, and have reached its score."""
 
-    fields: Dict[str, Any]
-    is_in_frame: bool  # whether the object can be seen in the frame that decided it
-    last_picture: Optional[EventPicture]  # if not, the last one that showed it, if that was kept
+    qualified: List[Occupant]  # they have its attributes too
+    unknown: List[Occupant]  # they may turn out to have them
 
 
+_Passage = Tuple[Optional[FollowedObject], Firing]  # no object if its track stands for none any more
 Admit = Callable[[], bool]  # says whether the alert may fire now, and if so begins its cooldown
 
 
@@ -53,32 +59,42 @@ class Trigger:
         """Takes in a frame, and yields the alerts that are due and admitted. It must be run to its end."""
         raise NotImplementedError
 
-    def _qualified(self, facts: FrameFacts) -> List[Occupant]:
-        """Returns the occupants that have one of the alert's classes, and have reached its score."""
+    def awaited(self, facts: FrameFacts) -> Iterator[Tuple[str, int]]:
+        """Yields each classifier and track number whose attribute the alert may be waiting for."""
+        for classifier in self._condition.attributes:
+            if self._condition.is_lasting:
+                tracks = [occupant.track for occupant in facts.occupants[self._condition.zone]]
+            else:
+                tracks = [followed.track for followed in facts.waiting.objects_of(self._name) if followed.track]
+            for track in tracks:
+                yield classifier, track.number
+
+    def _sort_occupants(self, facts: FrameFacts) -> _SortedOccupants:
+        """Sorts the occupants by their attributes. Those that have other ones only get that noted in their stays."""
         condition = self._condition
-        return [
-            occupant
-            for occupant in facts.occupants[condition.zone]
-            if occupant.stay.best_score >= condition.min_score and occupant.track.label_among(condition.labels)
-        ]
+        occupants = _SortedOccupants([], [])
+        for occupant in facts.occupants[condition.zone]:
+            if occupant.stay.best_score < condition.min_score or not occupant.track.label_among(condition.labels):
+                continue
+            match = condition.match(facts.attributes_of(occupant.track.number))
+            if match is AttributeMatch.WANTED:
+                occupants.qualified.append(occupant)
+            elif match is AttributeMatch.UNKNOWN:
+                occupants.unknown.append(occupant)
+            else:
+                occupant.stay.mismatched_at[self._name] = facts.now
+        return occupants
 
     def _count(self, occupants: Sequence[Occupant], facts: FrameFacts) -> int:
         """Returns how many objects these are. A rider and their vehicle are one."""
         among = {occupant.followed for occupant in occupants}
         return sum(facts.objects.vehicle_of(followed, self._condition.labels) not in among for followed in among)
 
-    def _partner_is_done(self, occupant: Occupant, facts: FrameFacts) -> bool:
-        """Tells whether this alert has already dealt with the occupant's rider or vehicle."""
-        partner = facts.objects.partner_of(occupant.followed, self._condition.labels)
-        stay = partner.stays.get(self._condition.zone) if partner else None
-        if stay is None:
-            return False
-        return self._name in stay.outcomes or (stay.was_there and not self._condition.is_lasting)
-
-    def _firing(self, occupant: Occupant, count: int, **fields: Any) -> Firing:
+    def _firing(self, occupant: Occupant, count: int, facts: FrameFacts, **fields: Any) -> Firing:
         track = occupant.track
         label = track.label_among(self._condition.labels)
         fields.update(count=max(1, count), label=label, track=track.number, **box_and_score(track))
+        fields.update(attribute_fields(facts.attributes_of(track.number)))
         return Firing(fields, not track.misses, occupant.entry.picture if occupant.entry else None)
 
 
@@ -99,23 +115,45 @@ class ArrivalTrigger(Trigger):
     """Fires when an object comes into the place. One that comes while the alert is held back gives none later."""
 
     def fire(self, facts: FrameFacts, admit: Admit) -> Iterator[Firing]:
-        qualified = self._qualified(facts)
+        qualified, unknown = self._sort_occupants(facts)
         for occupant in _clearest_first([occupant for occupant in qualified if self._has_arrived(occupant)]):
-            occupant.stay.outcomes[self._name] = Outcome.ARRIVAL_HANDLED
-            if not self._partner_is_done(occupant, facts) and admit():
-                yield self._firing(occupant, self._count(_in_sight(qualified), facts))
+            facts.waiting.discard(self._name, occupant.followed)
+            if self._note_arrival(occupant.followed, facts) and admit():
+                yield self._firing(occupant, self._count(_in_sight(qualified), facts), facts)
+
+        # What is still waiting by now has left the place, or is out of sight.
+        for followed, firing in facts.waiting.release(self._name, self._condition):
+            if self._note_arrival(followed, facts) and admit():
+                yield firing
+
+        for occupant in unknown:
+            if self._must_wait(occupant, facts):
+                count = self._count([*_in_sight(qualified), occupant], facts)
+                facts.waiting.add(self._name, occupant.followed, self._firing(occupant, count, facts), facts.frame_copy)
 
     def _has_arrived(self, occupant: Occupant) -> bool:
-        if occupant.stay.was_there or self._name in occupant.stay.outcomes:
+        return occupant.stay.awaits_arrival(self._name) and (occupant.entry is not None or _is_clearly_seen(occupant))
+
+    def _must_wait(self, occupant: Occupant, facts: FrameFacts) -> bool:
+        """Tells whether an occupant with an unknown attribute has arrived without one, and does not wait already."""
+        if self._name in occupant.stay.mismatched_at or facts.waiting.has(self._name, occupant.followed):
             return False
-        return occupant.entry is not None or _is_clearly_seen(occupant)
+        return self._has_arrived(occupant)
+
+    def _note_arrival(self, followed: FollowedObject, facts: FrameFacts) -> bool:
+        """Marks the arrival as handled. Returns False if this alert has already dealt with its rider or vehicle."""
+        zone = self._condition.zone
+        if zone in followed.stays:
+            followed.stays[zone].outcomes[self._name] = Outcome.ARRIVAL_HANDLED
+        partner = facts.objects.partner_of(followed, self._condition.labels)
+        return partner is None or zone not in partner.stays or partner.stays[zone].awaits_arrival(self._name)
 
 
 class StayTrigger(Trigger):
     """Fires when an object has been in the place for `stays`, and is seen to be there still."""
 
     def fire(self, facts: FrameFacts, admit: Admit) -> Iterator[Firing]:
-        qualified = self._qualified(facts)
+        qualified = self._sort_occupants(facts).qualified
         waiting = [occupant for occupant in qualified if not self._has_alerted(occupant)]
         later = [self._due_at(occupant) for occupant in waiting if self._due_at(occupant) > facts.now]
         self.due_at = min(later, default=math.inf)
@@ -123,15 +161,15 @@ class StayTrigger(Trigger):
         for occupant in _clearest_first([occupant for occupant in waiting if self._is_due(occupant, facts.now)]):
             if not self._has_alerted(occupant) and admit():
                 self._note_alert(occupant, waiting, facts)
-                dwell = round(facts.now - occupant.stay.since, 2)
-                yield self._firing(occupant, self._count(_in_sight(qualified), facts), dwell=dwell)
+                dwell = round(facts.now - occupant.stay.matching_since(self._name), 2)
+                yield self._firing(occupant, self._count(_in_sight(qualified), facts), facts, dwell=dwell)
 
     def _has_alerted(self, occupant: Occupant) -> bool:
         return occupant.stay.outcomes.get(self._name) is Outcome.ALERTED
 
     def _due_at(self, occupant: Occupant) -> float:
         assert self._condition.stays is not None
-        return occupant.stay.since + self._condition.stays - _TIME_TOLERANCE
+        return occupant.stay.matching_since(self._name) + self._condition.stays - _TIME_TOLERANCE
 
     def _is_due(self, occupant: Occupant, now: float) -> bool:
         return self._due_at(occupant) <= now and _is_clearly_seen(occupant)
@@ -157,7 +195,7 @@ class CountTrigger(Trigger):
         self.episode = episode
 
     def fire(self, facts: FrameFacts, admit: Admit) -> Iterator[Firing]:
-        qualified = self._qualified(facts)
+        qualified, unknown = self._sort_occupants(facts)
         in_sight = _in_sight(qualified)
         count = self._count(in_sight, facts)
         at_least = self._condition.at_least
@@ -165,7 +203,9 @@ class CountTrigger(Trigger):
         self.due_at = math.inf
 
         if self.episode:
-            self.episode.note_count(self._count(qualified, facts), at_least, facts.watched)
+            # A member does not drop out while its attribute is only unknown, as after a restart.
+            members = [occupant for occupant in unknown if self._is_in_episode(occupant) or occupant.stay.was_there]
+            self.episode.note_count(self._count(qualified + members, facts), at_least, facts.watched)
             if self.episode.has_ended(facts.watched):
                 self.episode = None
         if self.episode is None and count >= at_least:
@@ -176,7 +216,7 @@ class CountTrigger(Trigger):
             return
 
         if not self.episode.has_fired and count >= at_least:
-            yield from self._fire_if_due(self.episode, in_sight, count, facts.now, admit)
+            yield from self._fire_if_due(self.episode, in_sight, count, facts, admit)
         if self.episode.has_fired:
             for occupant in qualified:
                 occupant.stay.outcomes[self._name] = Outcome.IN_EPISODE
@@ -185,8 +225,9 @@ class CountTrigger(Trigger):
         return occupant.stay.outcomes.get(self._name) is Outcome.IN_EPISODE
 
     def _fire_if_due(
-        self, episode: Episode, in_sight: Sequence[Occupant], count: int, now: float, admit: Admit
+        self, episode: Episode, in_sight: Sequence[Occupant], count: int, facts: FrameFacts, admit: Admit
     ) -> Iterator[Firing]:
+        now = facts.now
         due_at = episode.since + (self._condition.stays or 0.0) - _TIME_TOLERANCE
         if now < due_at:
             self.due_at = due_at
@@ -196,26 +237,39 @@ class CountTrigger(Trigger):
             episode.has_fired = True
             newest = max(visible, key=lambda occupant: occupant.stay.since)
             fields = {"dwell": round(now - episode.since, 2)} if self._condition.stays else {}
-            yield self._firing(newest, count, **fields)
+            yield self._firing(newest, count, facts, **fields)
 
 
 class PassageTrigger(Trigger):
     """Fires when an object crosses the line, or completes the route."""
 
     def fire(self, facts: FrameFacts, admit: Admit) -> Iterator[Firing]:
+        passages: List[_Passage] = list(facts.waiting.release(self._name, self._condition))
         for event in filter(self._is_at_place, facts.events):
-            followed = facts.objects.with_number(event.fields["track"])
-            track = followed.track if followed else None
-            label = self._label_of(event, followed, facts)
-            best_score = max(event.fields["score"], round(track.best_score, 4) if track else 0.0)
-            if label is None or best_score < self._condition.min_score:
-                continue
-            if followed and self._note_passage(followed, facts.now) < _SAME_PASSAGE_WITHIN:
-                continue
-            if admit():
-                fields = {name: event.fields[name] for name in _PASSAGE_FIELDS if name in event.fields}
-                is_in_frame = track is not None and not track.misses
-                yield Firing({**fields, "count": 1, "label": label}, is_in_frame, event.picture)
+            passages += self._judge(event, facts)
+        for followed, firing in passages:
+            is_lingering = followed is not None and self._note_passage(followed, facts.now) < _SAME_PASSAGE_WITHIN
+            if not is_lingering and admit():
+                yield firing
+
+    def _judge(self, event: Event, facts: FrameFacts) -> Iterator[_Passage]:
+        """Yields the event's passage if it meets the condition. One that only lacks an attribute is left waiting."""
+        counted = facts.objects.with_number(event.fields["track"])
+        track = counted.track if counted else None
+        label, subject = self._label_and_subject(event, counted, facts)
+        best_score = max(event.fields["score"], round(track.best_score, 4) if track else 0.0)
+        if label is None or best_score < self._condition.min_score:
+            return
+
+        attributes = facts.attributes_of(subject.track.number if subject and subject.track else event.fields["track"])
+        fields = {name: event.fields[name] for name in _PASSAGE_FIELDS if name in event.fields}
+        fields.update(attribute_fields(attributes), count=1, label=label)
+        firing = Firing(fields, is_in_frame=track is not None and not track.misses, last_picture=event.picture)
+        match = self._condition.match(attributes)
+        if match is AttributeMatch.WANTED:
+            yield subject, firing
+        elif match is AttributeMatch.UNKNOWN and subject and not facts.waiting.has(self._name, subject):
+            facts.waiting.add(self._name, subject, firing, facts.frame_copy)
 
     def _is_at_place(self, event: Event) -> bool:
         place = self._condition.place
@@ -225,18 +279,23 @@ class PassageTrigger(Trigger):
             return False
         return self._condition.direction in (None, event.fields.get("direction"))
 
-    def _label_of(self, event: Event, followed: Optional[FollowedObject], facts: FrameFacts) -> Optional[str]:
-        """Returns the label under which a line for only the alert's classes would have counted the object, if any."""
+    def _label_and_subject(
+        self, event: Event, counted: Optional[FollowedObject], facts: FrameFacts
+    ) -> Tuple[Optional[str], Optional[FollowedObject]]:
+        """Returns the label under which a line for only the alert's classes would have counted the object, if any.
+
+        With it comes the object that has this label, which may be the rider of the one that was counted.
+        """
         labels = self._condition.labels
         if event.fields["label"] in labels:
-            return str(event.fields["label"])
-        if followed is None:
-            return None
-        for member in (followed, facts.objects.partner_of(followed, facts.labels)):
+            return str(event.fields["label"]), counted
+        if counted is None:
+            return None, None
+        for member in (counted, facts.objects.partner_of(counted, facts.labels)):
             label = member.track.label_among(labels) if member and member.track else None
             if label:
-                return label
-        return None
+                return label, member
+        return None, None
 
     def _note_passage(self, followed: FollowedObject, now: float) -> float:
         """Returns the seconds since the object's passage before this one."""

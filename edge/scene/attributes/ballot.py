@@ -96,8 +96,8 @@ class Ballot:
         if self.conclusion is None:
             self._conclude(is_patient=True)
         else:
-            self._review(self.conclusion.label)
             self._dissents = 0 if vote.label == self.conclusion.label else self._dissents + 1
+            self._review(self.conclusion.label)
 
     def is_overdue(self, now: float) -> bool:
         """Tells whether clear views have been waited for long enough, so that `make_do` is due."""

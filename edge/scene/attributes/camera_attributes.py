@@ -2,7 +2,7 @@
 
 import math
 from collections import OrderedDict
-from typing import AbstractSet, Dict, Mapping, Sequence, Set
+from typing import AbstractSet, Dict, Mapping, Sequence, Tuple
 
 from edge.core.attributes import Attribute, Attributes, attribute_fields
 from edge.core.events import Event
@@ -17,14 +17,14 @@ _MOST_ENDED = 100
 
 
 class CameraAttributes:
-    """`renewals` counts, by classifier, how often its votes were forgotten."""
+    """`classifier_changes` counts, by classifier, how often its votes were forgotten."""
 
     def __init__(self, rules: Mapping[str, ClassifierRule]) -> None:
-        self.renewals: Dict[str, int] = {}
+        self.classifier_changes: Dict[str, int] = {}
         self._polls = {name: ClassifierPoll(name, rule) for name, rule in rules.items()}
         self._current: Mapping[int, Attributes] = {}  # by track number
         self._ended: OrderedDict[int, Attributes] = OrderedDict()
-        self._awaited: AbstractSet[int] = frozenset()
+        self._awaited: AbstractSet[Tuple[str, int]] = frozenset()
 
     @property
     def detection_wanted_at(self) -> float:
@@ -35,9 +35,9 @@ class CameraAttributes:
         """Returns a track's attributes as of the last frame, also for a while after it has ended."""
         return self._current.get(track_number) or self._ended.get(track_number, {})
 
-    def note_awaited(self, track_numbers: Set[int]) -> None:
-        """Notes the tracks that alerts wait for, whose crops then go first."""
-        self._awaited = track_numbers
+    def note_awaited(self, awaited: AbstractSet[Tuple[str, int]]) -> None:
+        """Notes what alerts wait for, each as a classifier and a track number. Those crops then go first."""
+        self._awaited = awaited
 
     def change(self, rules: Mapping[str, ClassifierRule]) -> None:
         """Switches to other rules. A classifier keeps its votes unless it is gone or would now answer otherwise."""
@@ -46,12 +46,12 @@ class CameraAttributes:
                 self.forget_votes(name)
         self._polls = {name: self._polls.get(name) or ClassifierPoll(name, rule) for name, rule in rules.items()}
         for name, poll in self._polls.items():
-            poll.rule = rules[name]
+            poll.change(rules[name])
 
     def forget_votes(self, classifier: str) -> None:
         if classifier in self._polls:
             self._polls[classifier] = ClassifierPoll(classifier, self._polls[classifier].rule)
-            self.renewals[classifier] = self.renewals.get(classifier, 0) + 1
+            self.classifier_changes[classifier] = self.classifier_changes.get(classifier, 0) + 1
             self._current = {}
             self._ended.clear()
 
@@ -68,7 +68,7 @@ class CameraAttributes:
         visible = [] if is_blind else [track for track in tracks if not track.misses]
         requests = []
         for poll in self._polls.values():
-            poll.drop_ballots(live)
+            poll.keep_only(live)
             requests += poll.ask(visible, region, self._awaited, now)
         requests.sort(key=lambda request: request.rank)
         return result._replace(

@@ -20,7 +20,7 @@ class CropRequest(NamedTuple):
 
 
 class ClassifierPoll:
-    """Call `take_answers`, `drop_ballots` and `ask` for each frame, in that order."""
+    """Call `take_answers`, `keep_only` and `ask` for each frame, in that order."""
 
     def __init__(self, name: str, rule: ClassifierRule) -> None:
         self.rule = rule
@@ -31,10 +31,16 @@ class ClassifierPoll:
         self._asked_at = -math.inf
         self._silent_since: Optional[float] = None  # the time of the first request since the last answer
 
+    def change(self, rule: ClassifierRule) -> None:
+        """Switches to a rule for the same model. The votes stay."""
+        self.rule = rule
+
     def attributes(self) -> Iterator[Tuple[Track, Attribute]]:
+        """Yields the conclusions that score enough, of the tracks that still have one of the classifier's classes."""
         for track, ballot in self._ballots.items():
-            if ballot.conclusion and ballot.conclusion.score >= self.rule.min_score:
-                yield track, ballot.conclusion
+            conclusion = ballot.conclusion
+            if conclusion and conclusion.score >= self.rule.min_score and track.label_among(self.rule.labels):
+                yield track, conclusion
 
     def take_answers(self, answers: Sequence[ClassifiedCrop], tracks: AbstractSet[Track], now: float) -> None:
         """Counts this classifier's answers. A track that is not among `tracks` has ended, and gets no more."""
@@ -48,15 +54,14 @@ class ClassifierPoll:
             if track not in tracks or ballot.is_overdue(now):
                 ballot.make_do()
 
-    def drop_ballots(self, tracks: AbstractSet[Track]) -> None:
-        """Keeps only the ballots of those among `tracks` that still have one of the classifier's classes."""
-        labels = self.rule.labels
-        self._ballots = {
-            track: ballot for track, ballot in self._ballots.items() if track in tracks and track.label_among(labels)
-        }
+    def keep_only(self, tracks: AbstractSet[Track]) -> None:
+        for ended in self._ballots.keys() - tracks:
+            del self._ballots[ended]
 
-    def ask(self, visible: Sequence[Track], region: Region, awaited: AbstractSet[int], now: float) -> List[CropRequest]:
-        """Returns the crops that are wanted of this frame. `awaited` has the track numbers that alerts wait for."""
+    def ask(
+        self, visible: Sequence[Track], region: Region, awaited: AbstractSet[Tuple[str, int]], now: float
+    ) -> List[CropRequest]:
+        """Returns the crops to take of this frame. `awaited` has classifiers and tracks that alerts wait for."""
         self.detection_wanted_at = math.inf
         candidates = []
         for track in visible:
@@ -66,7 +71,8 @@ class ClassifierPoll:
             if ballot.urgency is not Urgency.ROUTINE:
                 self.detection_wanted_at = min(self.detection_wanted_at, ballot.next_crop_at)
             if now >= ballot.next_crop_at and highest_quality(track) >= ballot.least_quality(now):
-                candidates.append((_rank(track, ballot, track.number in awaited), track, ballot))
+                is_awaited = (self._name, track.number) in awaited
+                candidates.append((_rank(track, ballot, is_awaited), track, ballot))
         candidates.sort(key=lambda candidate: candidate[0])
 
         requests: List[CropRequest] = []
@@ -84,11 +90,12 @@ class ClassifierPoll:
 
     def _ballot_of(self, track: Track) -> Optional[Ballot]:
         """Returns the ballot of a track that the classifier is to look at, and begins one if it has none."""
-        if not (track.confirmed or track.detection.strong):
+        is_likely_real = track.confirmed or track.detection.strong
+        if not (is_likely_real and track.label_among(self.rule.labels)):
             return None
-        if track not in self._ballots and track.label_among(self.rule.labels):
+        if track not in self._ballots:
             self._ballots[track] = Ballot()
-        return self._ballots.get(track)
+        return self._ballots[track]
 
     def _await_answers(self, now: float) -> None:
         """Asks for the next frame, which brings the answers. The longer none have come, the later that may be."""

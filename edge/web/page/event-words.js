@@ -14,15 +14,21 @@ function alertPlace({ zone, line, direction, route }) {
   return "in view";
 }
 
+// Returns what classifiers say of an object, in brackets. It serves events and detections.
+export function attributeWords({ attributes = {} }) {
+  const words = Object.entries(attributes).flatMap(([name, { label }]) => [", ", `${name}: `, el("bdi", "", label)]);
+  return words.length ? [" (", ...words.slice(1), ")"] : [];
+}
+
 // `count` may include objects of other classes than `label`.
 function alertHeadline(event) {
-  const label = el("bdi", "", event.label);
-  const objects = event.count > 1 ? [`${event.count} objects (such as `, label, ")"] : [label];
+  const object = [el("bdi", "", event.label), ...attributeWords(event)];
+  const objects = event.count > 1 ? [`${event.count} objects (such as `, ...object, ")"] : object;
   return [el("b", "", event.alert), ": ", ...objects, ` ${alertPlace(event)}`];
 }
 
 export function headline(event) {
-  const object = el("b", "", el("bdi", "", event.label), ` #${event.track}`);
+  const object = el("b", "", el("bdi", "", event.label), ` #${event.track}`, ...attributeWords(event));
   switch (event.type) {
     case "alert": return alertHeadline(event);
     case "line_crossed": return [object, ` crossed ${event.line}, ${event.direction}`];

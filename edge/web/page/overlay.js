@@ -1,6 +1,7 @@
 // What is drawn over a picture. All places are fractions of it, and text keeps its size on a phone.
 
 import { el, percent, sheet, svg } from "./dom.js";
+import { attributeWords } from "./event-words.js";
 
 const TRAIL_MILLISECONDS = 3000;
 const COLOURS = ["#62f08a", "#d3a6ff", "#ff9d5c", "#ff8fc0", "#5cf0d8", "#c9f05c", "#ff8080"]; // figures have others
@@ -83,9 +84,9 @@ export function boxes(detections, trails) {
   const paths = sheet();
   const elements = [];
   const list = el("div", "ranking"); // for a classifier's labels, which have no box
-  for (const { box, label, score, track, class_id: classId } of detections) {
+  for (const { box, label, score, track, attributes, class_id: classId } of detections) {
     const caption = el("span", "tag", el("bdi", "", label), track === null ? "" : ` #${track}`);
-    caption.append(el("span", "score", ` ${score.toFixed(2)}`));
+    caption.append(el("span", "score", ` ${score.toFixed(2)}`), ...attributeWords({ attributes }));
     const element = el("div", box ? "box" : "", caption);
     element.style.setProperty("--colour", colour(classId));
     if (!box) {

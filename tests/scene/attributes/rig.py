@@ -20,7 +20,6 @@ class ClassifiedCamera(AlertedCamera):
 
     def __init__(self, answer, fps=10, camera=(), classifiers=(), **alert):
         self.answer = answer
-        self.crops_per_frame = None  # that there is time for. None: all
         self.classifiers = {"helmet": HELMET, **dict(classifiers)}
         self.answered = []  # each crop that was run, with its frame's time
         self.result = None  # the latest
@@ -39,7 +38,7 @@ class ClassifiedCamera(AlertedCamera):
     def _run_stages(self, result):
         self.result = self.stages.run(result._replace(classified=self._answers))
         self._answers = []
-        for crop in self.result.crops[: self.crops_per_frame]:
+        for crop in self.result.crops:
             answer = self.answer(crop) if callable(self.answer) else self.answer
             if answer is not None:
                 scores = answer if isinstance(answer, dict) else {answer: 0.9, "other": 0.1}
