@@ -76,6 +76,7 @@ class RunStatistics:
     def __init__(self) -> None:
         self.detected: Counter[str] = Counter()  # frames, by camera
         self.close_ups: Counter[str] = Counter()  # by camera
+        self.crops: Counter[str] = Counter()  # that classifiers have answered, by camera
         self.crossings: Counter[Tuple[str, str, str]] = Counter()  # by camera, line and direction
         self.entries: Counter[Tuple[str, str]] = Counter()  # by camera and zone
         self.boxes: DefaultDict[str, Counter[str]] = defaultdict(Counter)  # by camera and label
@@ -99,6 +100,8 @@ class RunStatistics:
         self.detected[camera] += 1
         if result.close_ups:
             self.close_ups[camera] += len(result.close_ups)
+        if result.classified:
+            self.crops[camera] += len(result.classified)
         if result.events:
             self._count_events(result.events)
         self._untallied.append((camera, (result.detections, result.labels, result.seconds, stages_seconds)))
@@ -198,6 +201,8 @@ class RunStatistics:
             parts.append(f"{counts.skipped} skipped as still")
         if self.close_ups[name]:
             parts.append(f"{self.close_ups[name]} close-ups")
+        if self.crops[name]:
+            parts.append(f"{self.crops[name]} crops classified")
         if seconds:
             parts.append(f"{detected / seconds:.1f} fps")
         if feed.reopened:

@@ -80,7 +80,11 @@ class Backend:
         raise NotImplementedError
 
     def look(self, frame: UploadedFrame, region: Optional[Region] = None) -> None:
-        """Starts the model on a region that lies within the frame, or else on all of it."""
+        """Starts the model on a region that lies within the frame, or else on all of it.
+
+        The frame may be that of another backend with the same `name`, once a look of that one at it has been collected:
+        only then is its upload known to be complete. Collect this look before that backend selects or closes.
+        """
         raise NotImplementedError
 
     def submit(self, picture: Picture, region: Optional[Region] = None) -> None:

@@ -116,4 +116,18 @@ def errors_of_classifier(name: str) -> Iterator[None]:
         message = _SHARED_OPTION_OF_MODEL.sub(f"classifiers.{name}.", str(error))
         if message == str(error):
             raise
-        raise (UserError if isinstance(error, UserError) else EdgeError)(message) from None
+        raise _with_message(error, message) from None
+
+
+@contextmanager
+def naming_classifier(name: str) -> Iterator[None]:
+    """Puts the classifier's name before the errors of a block, for a command that opens several models."""
+    try:
+        yield
+    except EdgeError as error:
+        raise _with_message(error, f"classifiers.{name}: {error}") from None
+
+
+def _with_message(error: EdgeError, message: str) -> EdgeError:
+    """Returns an error that gives the same exit status."""
+    return UserError(message) if isinstance(error, UserError) else EdgeError(message)

@@ -211,6 +211,6 @@ class DetectionLoop:
         self._scheduler = None
         self._watch.note_model(loaded=False)
         self._switch_classifiers()
-        self._crop_runner.change({})
+        self._crop_runner.close()
         for setup in [*self._pending_setups, None]:
             self._replace_setup(setup)

@@ -84,6 +84,8 @@ class _Slot:
         return [result_format.unpack(self._results, place) for place in range(len(frames))]
 
     def close(self) -> None:
+        for frame in self.frames:  # of a batch that was never collected. A classifier's belong to the detector
+            frame.release()
         if hasattr(self, "graph"):
             self.graph.close()
         self.__dict__.clear()  # PyCUDA frees events and streams with their last reference, and needs the context then

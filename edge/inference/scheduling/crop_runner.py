@@ -136,6 +136,9 @@ class CropRunner:
     def keep_answers_of(self, cameras: Collection[str]) -> None:
         self._answers = {camera: answers for camera, answers in self._answers.items() if camera in cameras}
 
+    def close(self) -> None:
+        self.change({})
+
 
 def with_surroundings(region: Region, frame: Region, target: InputLayout) -> Region:
     """Widens a region until `resize: crop` leaves all of it, as far as the frame allows."""

@@ -14,6 +14,7 @@ from edge.config.options import Config
 from edge.core.events import LINE_CROSSED, Event
 from edge.core.frame import FrameResult
 from edge.inference.backend import Backend
+from edge.inference.scheduling.crop_runner import CropRunner
 from edge.outputs.sink import RecordSink
 from edge.scene.rules import SceneRules, make_plan
 from edge.tools.replay.files import ReplayFile
@@ -90,9 +91,12 @@ def _cross_with_all_classes(
     ((camera_name, camera),) = config.cameras.items()
     lines = {name: line.replace(classes=None) for name, line in camera.lines.items()}
     camera = camera.replace(classes=None, lines=lines)
-    config = config.replace(detection=config.detection.replace(classes=None), cameras={camera_name: camera}, alerts={})
+    detection = config.detection.replace(classes=None)
+    config = config.replace(detection=detection, cameras={camera_name: camera}, alerts={}, classifiers={})
     tally = _CrossingTally()
-    player = RecordingPlayer(backend, make_plan(config, model_labels, located=True), camera.max_fps, tally)
+    player = RecordingPlayer(
+        backend, make_plan(config, model_labels, located=True), camera.max_fps, tally, CropRunner()
+    )
     # The replay itself has named the file if it is broken.
     timeline = ReplayTimeline([file._replace(named_start=None)], camera_name, camera, None, lambda file, error: None)
     with closing(timeline.frames()) as frames, progress_bar("trying all classes", _TRIAL_FRAMES) as show_progress:

@@ -2,9 +2,11 @@
 
 from typing import Optional
 
+from edge.core.errors import EdgeError
 from edge.core.frame import Frame, FrameResult
 from edge.core.limits import CLOSE_UPS
-from edge.inference.backend import Backend
+from edge.inference.backend import Backend, UploadedFrame
+from edge.inference.scheduling.crop_runner import CropRunner
 from edge.inference.scheduling.look_queue import LookQueue
 from edge.inference.scheduling.rate_cap import RateCap
 from edge.outputs.sink import RecordSink
@@ -18,16 +20,20 @@ _ROUNDING_ERROR = 1e-6  # seconds
 class RecordingPlayer:
     """Takes one camera's frames through the model and the stages, on the frames' own clock.
 
-    One frame is in flight at a time, and only `max_fps` limits close-ups, so that no result depends on the machine.
+    One frame is in flight at a time, only `max_fps` limits close-ups, and every crop that is asked for is classified.
+    So no result depends on the machine.
     """
 
-    def __init__(self, backend: Backend, plan: DetectionPlan, max_fps: Optional[float], sink: RecordSink) -> None:
+    def __init__(
+        self, backend: Backend, plan: DetectionPlan, max_fps: Optional[float], sink: RecordSink, crop_runner: CropRunner
+    ) -> None:
         self.frames = 0
         self.turns = 0  # frames that `max_fps` let through, whether or not the motion gate then skipped them
         self.detected = 0
         self._close_ups = 0
         self._input_size = backend.layout.input.width, backend.layout.input.height
         self._rate_cap = RateCap(max_fps) if max_fps else None
+        self._crop_runner = crop_runner
         self._queue = LookQueue(backend, plan.labels)
         self._scenes = CameraScenes(outages_end_tracks=True)  # days may lie between two files
         self._stages = FrameStages(self._scenes, sink)
@@ -44,6 +50,14 @@ class RecordingPlayer:
         """The mean over the frames that were detected."""
         return 1 + self._close_ups / max(1, self.detected)
 
+    @property
+    def crops_per_frame(self) -> Optional[float]:
+        """The mean over the frames that were detected, or None without classifiers."""
+        classifiers = self._crop_runner.classifiers.values()
+        if not classifiers:
+            return None
+        return sum(classifier.crops for classifier in classifiers) / max(1, self.detected)
+
     def play(self, frame: Frame) -> Optional[FrameResult]:
         """Returns the frame's finished result, or None if `max_fps` or the motion gate passes it over."""
         self.frames += 1
@@ -57,7 +71,21 @@ class RecordingPlayer:
             self._rate_cap.spend(len(looks.close_ups))
         self.detected += 1
         self._close_ups += len(looks.close_ups)
-        return self._stages.run(self._queue.detect(frame, looks, keep_upload=False).result)
+        result, uploaded = self._queue.detect(frame, looks, keep_upload=bool(self._crop_runner.classifiers))
+        result = self._stages.run(self._crop_runner.with_answers(result))
+        if uploaded:
+            self._run_crops(result, uploaded)
+        return result
+
+    def _run_crops(self, result: FrameResult, uploaded: UploadedFrame) -> None:
+        """Raises EdgeError if a classifier fails, since the records would then lack attributes and alerts."""
+        try:
+            for crop in result.crops:
+                if not self._crop_runner.run(result.frame.camera, uploaded, crop):
+                    failure = self._crop_runner.classifiers[crop.classifier].failure
+                    raise EdgeError(f"classifiers.{crop.classifier}: {failure}")
+        finally:
+            uploaded.release()
 
     def _takes_turn(self, frame: Frame) -> bool:
         if self._rate_cap is None:

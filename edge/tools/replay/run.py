@@ -4,15 +4,18 @@ import logging
 from contextlib import ExitStack, closing
 from functools import partial
 from pathlib import Path
-from typing import BinaryIO, List, Optional, Sequence, Tuple
+from typing import BinaryIO, Iterable, List, Optional, Sequence, Tuple
 
 from edge.config.alert_checks import alert_problems
+from edge.config.attribute_checks import check_alert_labels
 from edge.config.options import CameraConfig, Config
 from edge.config.tree import ConfigError
 from edge.core.detections import IMPOSSIBLE_OUTPUT
 from edge.core.errors import UserError, suggest
+from edge.inference.classifiers import naming_classifier, open_classifier
 from edge.inference.fitting.sizes import seen_size
 from edge.inference.loader import open_backend
+from edge.inference.scheduling.crop_runner import CropRunner
 from edge.outputs.video_writer import AnnotatedVideo
 from edge.scene.frame_rate import MIN_COUNTING_FPS
 from edge.scene.rules import check_plan, make_plan
@@ -79,6 +82,8 @@ def replay_video(
         resources.callback(backend.close)
         plan = make_plan(config, labels, backend.layout.head.located, other_cameras)
         rules = plan.cameras[camera_name]
+        crop_runner = resources.enter_context(closing(CropRunner()))
+        _open_classifiers(config, rules.classifiers, crop_runner)
 
         summary = ReplaySummary(rules)
         listeners = [summary.add_event]
@@ -96,7 +101,7 @@ def replay_video(
             listeners=listeners,
             plugins=plugins,
         )
-        player = RecordingPlayer(backend, plan, camera.max_fps, sink)
+        player = RecordingPlayer(backend, plan, camera.max_fps, sink, crop_runner)
 
         try:
             _play(timeline, files, player, counts, annotated_video, summary.totals)
@@ -107,6 +112,16 @@ def replay_video(
                 summary.log(readable, player, player.scenes[camera_name].uncounted_crossings)
         hint_at_hidden_classes(config, backend, labels, rules, readable, summary.lines_without_crossings())
     broken.raise_if_any()
+
+
+def _open_classifiers(config: Config, names: Iterable[str], crop_runner: CropRunner) -> None:
+    """Hands each classifier to the runner as soon as it is open, so that it is closed even if the next one fails."""
+    loaded = {}
+    for name in names:
+        with naming_classifier(name):
+            loaded[name] = open_classifier(config, name)
+        crop_runner.change(loaded)
+        check_alert_labels(config, name, loaded[name].labels)
 
 
 def _play(

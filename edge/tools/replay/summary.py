@@ -34,12 +34,13 @@ class ReplaySummary:
     ) -> None:
         """`uncounted` has, by line and label, what has crossed a line without being of its classes."""
         log.info(
-            "%s%d frames at %s fps, %d looked at, with %.2f looks per frame; %d objects",
+            "%s%d frames at %s fps, %d looked at, with %.2f looks per frame%s; %d objects",
             f"{len(files)} files, " if len(files) > 1 else "",
             player.frames,
             _describe_rates(files),
             player.detected,
             player.looks_per_frame,
+            "" if player.crops_per_frame is None else f" and {player.crops_per_frame:.2f} crops per frame",
             self.totals.objects,
         )
         for line in self._rules.lines:
