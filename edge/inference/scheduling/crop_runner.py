@@ -32,12 +32,18 @@ class RunningClassifier:
         """The time of one crop, or None before the first."""
         return self.seconds / self.crops if self.crops else None
 
-    def classify(self, frame: UploadedFrame, crop: Crop) -> Optional[ClassifiedCrop]:
-        """Runs one crop and waits for it. Returns None if that fails, and `failure` then says why."""
+    def classify(self, frame: UploadedFrame, crop: Crop, view: Region) -> Optional[ClassifiedCrop]:
+        """Runs one crop and waits for it. Returns None if that fails, and `failure` then says why.
+
+        `view` is the part of the frame that models may see.
+        """
+        region = crop.region
+        if self.loaded.needs_surroundings:
+            region = with_surroundings(region, view, self.loaded.backend.layout.input)
         began = time.monotonic()
         try:
             with errors_of_classifier(self.name):
-                scores = self._scores(frame, crop.region)
+                scores = self._scores(frame, region)
         except Exception as error:
             self._fail(error)
             return None
@@ -54,8 +60,6 @@ class RunningClassifier:
 
     def _scores(self, frame: UploadedFrame, region: Region) -> Dict[str, float]:
         backend = self.loaded.backend
-        if self.loaded.needs_surroundings:
-            region = with_surroundings(region, frame.whole, backend.layout.input)
         backend.look(frame, region)
         best = backend.collect()
         if best.invalid:
@@ -121,11 +125,11 @@ class CropRunner:
             if classifier.failure is None and classifier.loaded.backend.name == detector.name
         ]
 
-    def run(self, camera: str, frame: UploadedFrame, crop: Crop) -> bool:
-        """Classifies a crop of a camera's frame. Returns False if its classifier has failed on it."""
-        answer = self.classifiers[crop.classifier].classify(frame, crop)
+    def run(self, result: FrameResult, frame: UploadedFrame, crop: Crop) -> bool:
+        """Classifies one of a result's crops. Returns False if its classifier has failed on it."""
+        answer = self.classifiers[crop.classifier].classify(frame, crop, result.region or frame.whole)
         if answer:
-            self._answers.setdefault(camera, []).append(answer)
+            self._answers.setdefault(result.frame.camera, []).append(answer)
         return answer is not None
 
     def with_answers(self, result: FrameResult) -> FrameResult:
@@ -140,17 +144,17 @@ class CropRunner:
         self.change({})
 
 
-def with_surroundings(region: Region, frame: Region, target: InputLayout) -> Region:
-    """Widens a region until `resize: crop` leaves all of it, as far as the frame allows."""
+def with_surroundings(region: Region, view: Region, target: InputLayout) -> Region:
+    """Widens a region until `resize: crop` leaves all of it, as far as the view allows."""
     pixels_per_input_pixel = max(region.width / target.width, region.height / target.height)
     zoom = pixels_per_input_pixel / target.preprocessing.crop
-    x1, x2 = _widened(region.x1, region.x2, math.ceil(target.width * zoom), frame.width)
-    y1, y2 = _widened(region.y1, region.y2, math.ceil(target.height * zoom), frame.height)
+    x1, x2 = _widened(region.x1, region.x2, math.ceil(target.width * zoom), view.x1, view.x2)
+    y1, y2 = _widened(region.y1, region.y2, math.ceil(target.height * zoom), view.y1, view.y2)
     return Region(x1, y1, x2, y2)
 
 
-def _widened(start: int, end: int, length: int, limit: int) -> Tuple[int, int]:
-    """Returns a span of `length` with the same middle, moved and cut to lie between 0 and `limit`."""
-    length = min(length, limit)
-    new_start = max(0, min((start + end - length) // 2, limit - length))
+def _widened(start: int, end: int, length: int, lowest: int, highest: int) -> Tuple[int, int]:
+    """Returns a span of `length` with the same middle, moved and cut to lie between `lowest` and `highest`."""
+    length = min(length, highest - lowest)
+    new_start = max(lowest, min((start + end - length) // 2, highest - length))
     return new_start, new_start + length

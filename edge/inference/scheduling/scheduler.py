@@ -101,7 +101,7 @@ class Scheduler:
         self._note_stages_done()
         try:
             if result.crops and self._duty() > 0:
-                self._run_crops_in_time(result.frame.camera, uploaded, self._runnable(result.crops))
+                self._run_crops_in_time(result, uploaded)
         finally:
             uploaded.release()
 
@@ -237,11 +237,13 @@ class Scheduler:
                 by_classifier.setdefault(crop.classifier, deque()).append(crop)
         return by_classifier
 
-    def _run_crops_in_time(self, camera: str, uploaded: UploadedFrame, crops: Dict[str, Deque[Crop]]) -> None:
+    def _run_crops_in_time(self, result: FrameResult, uploaded: UploadedFrame) -> None:
         """Runs crops one by one, between two of the detector's runs.
 
         Beside such a run, each would slow the other, and neither's time would tell what it costs.
         """
+        camera = result.frame.camera
+        crops = self._runnable(result.crops)
         self._crop_time.pass_time(time.monotonic())
         classifier = self._crop_time.next_classifier(camera, crops)
         if classifier is None:
@@ -251,7 +253,7 @@ class Scheduler:
         delay_left = max(_LONGEST_CROP_DELAY, _LONGEST_CROP_DELAY_IN_LOOKS * self._look_seconds)
         began = crop_began = time.monotonic()
         while classifier is not None and delay_left > 0:
-            works = self._crop_runner.run(camera, uploaded, crops[classifier].popleft())
+            works = self._crop_runner.run(result, uploaded, crops[classifier].popleft())
             if not works or not crops[classifier]:
                 del crops[classifier]
             # On a board that is slowed for heat, each crop is followed by a pause, so none is free.

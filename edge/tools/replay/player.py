@@ -81,7 +81,7 @@ class RecordingPlayer:
         """Raises EdgeError if a classifier fails, since the records would then lack attributes and alerts."""
         try:
             for crop in result.crops:
-                if not self._crop_runner.run(result.frame.camera, uploaded, crop):
+                if not self._crop_runner.run(result, uploaded, crop):
                     failure = self._crop_runner.classifiers[crop.classifier].failure
                     raise EdgeError(f"classifiers.{crop.classifier}: {failure}")
         finally:
