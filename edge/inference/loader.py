@@ -3,6 +3,7 @@
 The backends are imported only when they are opened, since each loads a large library that may not be installed.
 """
 
+import json
 import logging
 from functools import partial
 from pathlib import Path
@@ -10,6 +11,7 @@ from typing import TYPE_CHECKING, Any, Callable, Dict, NamedTuple, Optional, Seq
 
 from edge.config.options import Config
 from edge.core.errors import UserError
+from edge.inference.adapting.adapter import ModelAdapter
 from edge.inference.backend import Backend
 from edge.inference.fitting.fitter import ModelFitter
 from edge.inference.gpu.availability import why_no_gpu
@@ -79,6 +81,7 @@ class ModelLoader:
 
     `save_memory` is for a process that runs long: the start takes a little longer, and leaves less in memory.
     `check_layout` replaces the check of `detection`'s classes that precedes a build, and must be fit to pickle.
+    `section` is where the user has written the model's options, for messages.
     A method's `make_room` is called before a build. It may free the GPU, and returns whether the GPU stays busy.
     """
 
@@ -88,16 +91,20 @@ class ModelLoader:
         save_memory: bool = False,
         speed_rewrites: bool = True,
         check_layout: Optional[Callable[[ModelLayout], None]] = None,
+        section: str = "model",
     ) -> None:
         self._config = config
         self._save_memory = save_memory
         self._on_gpu = uses_gpu(config)
         self._contexts = None if config.model.contexts == "auto" else int(config.model.contexts)
         model = prepare_model(config)
-        hints = model.hints._replace(check_classes=check_layout or model.hints.check_classes)
+        hints = model.hints._replace(check_classes=check_layout or model.hints.check_classes, section=section)
         self.model = PreparedModel(model.file, hints, model.options._replace(speed_rewrites=speed_rewrites))
         self.given_size = model.hints.size
-        self.fitter = ModelFitter(model.file, model.hints, config.paths.cache)
+        adapter = ModelAdapter(
+            model.file, config.model.inputs, config.paths.cache, section, save_memory or self._on_gpu
+        )
+        self.fitter = ModelFitter(adapter, hints, config.paths.cache)
         self.fits = config.model.input_size == "auto" and not model.file.is_engine
         self.engines: Optional["SizedEngines"] = None  # only where there is a choice among engines
         if self.fits and self._on_gpu and speed_rewrites:
@@ -147,7 +154,8 @@ class ModelLoader:
             return self._made_ready(self.engine_source(size).open_backend(make_room, self._contexts))
         from edge.inference.gpu.prebuilt_engine import open_prebuilt_engine
 
-        file, hints, options = self.model
+        _, hints, options = self.model
+        file = self.fitter.file_for(None)  # this raises for options that only an ONNX file can follow
         cache = self._config.paths.cache
         return self._made_ready(open_prebuilt_engine(file, hints, options.batch, self._contexts or 1, cache))
 
@@ -210,7 +218,8 @@ def prepare_model(config: Config) -> PreparedModel:
     table = None
     if model.precision == "int8" and (model.calibration or path.exists()):
         table = read_table(path)
-    options = BuildOptions(model.precision, model.io_precision, model.batch, table)
+    inputs = json.dumps(model.inputs, sort_keys=True) if model.inputs else None
+    options = BuildOptions(model.precision, model.io_precision, model.batch, table, inputs=inputs)
     return PreparedModel(file, hints_for(config, file), options)
 
 
@@ -223,6 +232,8 @@ def hints_for(config: Config, file: ModelFile) -> ModelHints:
         None if isinstance(model.input_size, str) else model.input_size,
         check_classes=partial(check_classes, model.labels, file.entry, config.detection),
         labels_given=model.labels is not None,
+        head=model.head,
+        anchors=model.anchors,
     )
 
 
@@ -236,9 +247,10 @@ def _preprocess_overrides(config: Config) -> Dict[str, Any]:
 
 
 def file_at_given_size(config: Config, file: ModelFile) -> ModelFile:
-    """Returns the model, resized if `model.input_size` gives a size that the file does not take. Raises UserError."""
+    """Returns the model in its regular form, at the size that `model.input_size` gives, if any. Raises UserError."""
     hints = hints_for(config, file)
-    return ModelFitter(file, hints, config.paths.cache).file_for(hints.size)
+    adapter = ModelAdapter(file, config.model.inputs, config.paths.cache)
+    return ModelFitter(adapter, hints, config.paths.cache).file_for(hints.size)
 
 
 def require_gpu() -> None:

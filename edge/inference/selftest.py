@@ -6,7 +6,7 @@ import numpy as np
 
 from edge.core.errors import EdgeError
 from edge.core.picture import Picture
-from edge.inference.cpu.decode import decode, read_scores, score_columns
+from edge.inference.cpu.decode import decode, read_scores
 from edge.models.layout import Head
 from edge.models.raw_outputs import RawOutputs, read_field
 
@@ -83,7 +83,7 @@ def split_outputs(outputs: RawOutputs, head: Head) -> Dict[str, np.ndarray]:
     parts = {}
     if head.located:
         parts["boxes"] = np.vstack([read_field(outputs, level.boxes, level.rows, 4 * head.bins) for level in levels])
-    scores = [read_scores(outputs, head, level.scores, level.rows, score_columns(head, level)) for level in levels]
+    scores = [read_scores(outputs, head, level.scores, level.rows, head.score_columns(level)) for level in levels]
     parts["scores"] = np.vstack(scores)
     objectness = [read_scores(outputs, head, level.objectness, level.rows, 1) for level in levels if level.objectness]
     if objectness:

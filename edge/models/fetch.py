@@ -42,6 +42,15 @@ def cached_path(name: str, cache: Path) -> Path:
     return cache / "models" / file_name
 
 
+def stored_path(source: str, cache: Path) -> Path:
+    """Returns where the model that `source` names lies, or would lie once it is fetched."""
+    if source in catalogue():
+        return cached_path(source, cache)
+    if "://" in source:
+        return _download_path(source, _shown_name(source), cache)
+    return Path(source)
+
+
 def fetch(source: str, sha256: Optional[str], cache: Path) -> ModelFile:
     """Returns the model that `source` names, which is downloaded into the cache if need be.
 
@@ -52,14 +61,12 @@ def fetch(source: str, sha256: Optional[str], cache: Path) -> ModelFile:
     name = _shown_name(source) if is_address else Path(source).name
     if name.lower().endswith(_OTHER_FORMATS):
         raise UserError(f"{name} is neither an ONNX file nor a TensorRT engine; export it to ONNX")
+    path = stored_path(source, cache)
     if entry:
-        path = cached_path(source, cache)
         actual = _ensure_converted(entry, path) if entry.convert else _ensure_downloaded(entry.url, path, entry.sha256)
     elif is_address:
-        path = _download_path(source, name, cache)
         actual = _ensure_downloaded(source, path, sha256)
     else:
-        path = Path(source)
         actual = _hash_local_file(path)
     if sha256 and actual != sha256:
         raise UserError(f"the sha256 of {path} is {actual}, not {sha256}; replace the file, or correct model.sha256")

@@ -1,10 +1,25 @@
 """What a model's file tells beyond its tensors."""
 
 import ast
+import json
 from contextlib import suppress
-from typing import Any, Mapping, NamedTuple, Optional, Sequence
+from typing import Any, List, Mapping, NamedTuple, Optional, Sequence
 
 from typing_extensions import TypedDict
+
+NMS_OPERATOR = "NonMaxSuppression"
+ADAPTATION_KEY = "edge.adaptation"  # in the metadata of an adapted copy
+# The outputs of a graph that was cut before it selects its boxes, where no family's own outputs were found.
+DECODED_BOXES = "decoded_boxes"  # [batch, rows, 4]: x1, y1, x2, y2 in the input's pixels
+CLASS_SCORES = "class_scores"  # [batch, rows, classes]: from 0 to 1, with no background
+
+
+class Adaptation(TypedDict):
+    """How a file was changed to have one picture as its input, and outputs of a fixed size."""
+
+    cut: Optional[str]  # the selection of boxes that was cut off: nms or top_k
+    inputs: Sequence[str]  # the names of those that are now constants
+    masks: bool  # whether it gave masks
 
 
 class RawHeads(TypedDict):
@@ -34,6 +49,7 @@ class ModelMetadata(NamedTuple):
     rewrites: Optional[Rewrites] = None  # of an engine that edge has built
     pixel_scaling: Optional[Sequence[float]] = None  # the gain and the offset that the graph applies to its input
     depthwise: bool = False  # the graph has depthwise convolutions
+    adaptation: Optional[Adaptation] = None
 
     @property
     def stacked_input(self) -> bool:
@@ -65,7 +81,30 @@ def parse_metadata(entries: Mapping[str, Any]) -> ModelMetadata:
         task=None if task is None else str(task),
         size=height_and_width[::-1] if height_and_width else None,
         keypoints=_positive_pair(_value(entries, "kpt_shape")),
+        adaptation=_adaptation_in(entries),
     )
+
+
+def _adaptation_in(entries: Mapping[str, Any]) -> Optional[Adaptation]:
+    with suppress(KeyError, ValueError, TypeError):
+        stored = json.loads(entries[ADAPTATION_KEY])
+        return Adaptation(cut=stored["cut"], inputs=list(stored["inputs"]), masks=stored["masks"])
+    return None
+
+
+def describe_adaptation(adaptation: Optional[Adaptation]) -> List[str]:
+    """Returns a sentence for each change."""
+    if adaptation is None:
+        return []
+    sentences = []
+    if adaptation["inputs"]:
+        sentences.append(f"edge gives it constants for {' and '.join(adaptation['inputs'])}.")
+    if adaptation["masks"]:
+        sentences.append("edge leaves out its masks.")
+    if adaptation["cut"]:
+        selection = "NMS" if adaptation["cut"] == "nms" else "choice of the best boxes"
+        sentences.append(f"edge cuts off its {selection}, so the `detection` options apply instead.")
+    return sentences
 
 
 def class_names_in(value: Any) -> Optional[Sequence[str]]:

@@ -1,6 +1,6 @@
 """Settles the shape of a model's input, which its file may leave open."""
 
-from typing import Optional, Sequence, Tuple
+from typing import List, Optional, Sequence, Tuple
 
 from edge.core.errors import UserError
 from edge.models.layout import Tensor
@@ -45,6 +45,19 @@ def _is_picture(tensor: Tensor) -> bool:
     return len(tensor.shape) == 4 and (tensor.shape[1] in (*_CHANNEL_COUNTS, -1) or is_channels_last(tensor))
 
 
+def picture_inputs(inputs: Sequence[Tensor]) -> List[Tensor]:
+    """Returns the one input that is a picture, in a list. If that cannot be told, it returns all for a message."""
+    pictures = [tensor for tensor in inputs if _is_picture(tensor) and "mask" not in tensor.name]
+    return pictures if len(pictures) == 1 else list(inputs)
+
+
+def with_batch_axis(output: Tensor, batch: int) -> Tensor:
+    """Returns an output with the batch first. Some models for single frames have no such axis, as in [6300, 85]."""
+    if batch == 1 and output.shape[:1] not in ((1,), (-1,)):
+        return output._replace(shape=(1, *output.shape))
+    return output
+
+
 def fixed_input(inputs: Sequence[Tensor], metadata: ModelMetadata, size: Optional[InputSize], batch: int) -> Tensor:
     """Returns the model's one input, with every size settled. Raises UserError.
 
@@ -54,7 +67,10 @@ def fixed_input(inputs: Sequence[Tensor], metadata: ModelMetadata, size: Optiona
         inputs = [unstacked(tensor) for tensor in inputs]
     inputs_text = describe_tensors(inputs)
     if len(inputs) != 1 or not _is_picture(inputs[0]):
-        raise UserError(f"edge needs a model whose only input is a picture. {inputs_text}; export it that way")
+        raise UserError(
+            f"edge needs one input that is a picture, such as [1, 3, height, width]. {inputs_text}; "
+            "export it that way"
+        )
     tensor = inputs[0]
     if tensor.dtype not in ("float32", "float16"):
         raise UserError(f"edge needs an input of float32 or float16. {inputs_text}; export it that way")

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Optional, Tuple, Union
 
 from edge.config.heads import AnchorLists, HeadKind
+from edge.config.input_values import GivenInputs, InputValues
 from edge.config.lists import Channels, Labels
 from edge.config.locations import InputFile, ModelSource
 from edge.config.scalars import Choice, Number, Scalar, Text
@@ -100,6 +101,12 @@ class ModelConfig(Section):
         "auto",
         "The size of the model's input. auto drops the padding that the cameras' pictures do not need, and native is "
         "the file's own size. Any other size resizes the model, if its graph allows that.",
+    )
+    inputs: GivenInputs = option(
+        InputValues(),
+        {},
+        "The values of the model's inputs other than the picture, as in `{image_size: [height, width]}`. The words "
+        "stand for the size of the model's input. One value fills a whole input. The usual inputs need no entry.",
     )
     preprocess: PreprocessConfig = section(PreprocessConfig, "Overrides of the family's preprocessing.")
     backend: str = option(

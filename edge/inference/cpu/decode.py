@@ -24,11 +24,6 @@ def decode(outputs: RawOutputs, head: Head, min_score: float) -> DecodedRows:
     return DecodedRows(*(np.concatenate(field_by_level) for field_by_level in zip(*levels)))
 
 
-def score_columns(head: Head, level: Level) -> int:
-    """Returns how many scores each row of a level has."""
-    return head.score_columns(level)
-
-
 def objectness_floor(head: Head, min_score: float) -> np.float32:
     """Returns the objectness up to which a row cannot reach `min_score`. The kernel reads no more of such a row."""
     return np.float32(min_score**2 if head.scores == ScoreCoding.SQUARE_ROOT else min_score)

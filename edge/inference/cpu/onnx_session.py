@@ -1,7 +1,7 @@
 """Runs an ONNX model with ONNX Runtime, on the CPU."""
 
 from pathlib import Path
-from typing import Any, Dict, Optional
+from typing import Any, Dict, Mapping, Optional
 
 import numpy as np
 import onnxruntime
@@ -10,7 +10,7 @@ from edge.core.errors import UserError
 from edge.models.families import ModelHints, blank_input
 from edge.models.layout import ModelLayout, Tensor
 from edge.models.metadata import ModelMetadata
-from edge.models.shapes import fixed_input
+from edge.models.shapes import fixed_input, with_batch_axis
 
 _DTYPES = {"tensor(float)": "float32", "tensor(double)": "float64"}
 
@@ -68,6 +68,7 @@ class OnnxSession:
         self._metadata = metadata
         self._output_names = [output.name for output in self._session.get_outputs()]
         self.inputs = [_tensor_of(node_arg) for node_arg in self._session.get_inputs()]
+        self.lacks_batch_axis = False  # whether a run has shown an output without one, to which it was added
 
     def describe(self, hints: ModelHints) -> ModelLayout:
         """Works out the model's layout from a run on a blank input."""
@@ -86,10 +87,22 @@ class OnnxSession:
 
     def _run(self, tensor: np.ndarray) -> Dict[str, np.ndarray]:
         model_input = self.inputs[0]
+        outputs = self.run_as_it_is({model_input.name: tensor.astype(model_input.dtype, copy=False)})
+        for name, values in outputs.items():
+            shape = with_batch_axis(Tensor(name, values.shape, ""), len(tensor)).shape
+            if shape != values.shape:
+                outputs[name] = values.reshape(shape)
+                self.lacks_batch_axis = True
+        return outputs
+
+    def run_as_it_is(self, inputs: Mapping[str, np.ndarray]) -> Dict[str, np.ndarray]:
+        """Returns the outputs in the graph's own shapes, for arrays of all its inputs."""
         try:
-            results = self._session.run(None, {model_input.name: tensor.astype(model_input.dtype, copy=False)})
+            results = self._session.run(None, dict(inputs))
         except Exception as error:
-            if -1 in model_input.shape[1:]:
+            if len(self.inputs) > 1:
+                remedy = "Check model.inputs and model.input_size"
+            elif -1 in self.inputs[0].shape[1:]:
                 remedy = "Check model.input_size, which most models need as a multiple of 32"
             else:
                 remedy = "Export it again"

@@ -38,7 +38,7 @@ def _latest_known_opset() -> int:
 
 
 def downgraded(path: Path, content: Optional[bytes]) -> bytes:
-    """Returns the same model with an older IR version and opset, or raises NeedsNewerOpset.
+    """Returns the same model with an older IR version and opset and no declared shapes, or raises NeedsNewerOpset.
 
     The model is read from `content` if that is given, and otherwise from `path`.
     """
@@ -49,5 +49,9 @@ def downgraded(path: Path, content: Optional[bytes]) -> bytes:
     for entry in list(model.opset_import):
         if entry.domain not in used_domains:
             model.opset_import.remove(entry)
+    # Tools that edit a graph leave declared shapes that are no longer true, at which ONNX Runtime may stop.
+    del model.graph.value_info[:]
+    for output in model.graph.output:
+        output.type.tensor_type.ClearField("shape")
     lower_opset(model, _latest_known_opset())
     return model.SerializeToString()

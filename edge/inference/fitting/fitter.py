@@ -12,18 +12,18 @@ from pathlib import Path
 from typing import Any, Dict, List, NamedTuple, Optional, Sequence
 
 from edge.core.errors import EdgeError, UserError
+from edge.inference.adapting.adapter import FOLDER, ModelAdapter
 from edge.inference.fitting.sizes import needed_size, rounded_up, size_text
 from edge.models.families import ModelHints
 from edge.models.fetch import ModelFile
 from edge.models.metadata_reader import read_outline_in_child
-from edge.models.shapes import InputSize, fixed_input, picture_size
+from edge.models.shapes import InputSize, fixed_input, picture_inputs, picture_size
 from edge.util.child_process import ChildGone, ChildProcess, describe_exit
 from edge.util.files import atomic_write, ensure_writable, locked, sha256_of
 from edge.util.progress import tell_observer
 
 log = logging.getLogger(__name__)
 
-FOLDER = "fitted"
 # Part of each file's name. Raise it when the rewrite or its check changes, so that all models are tried again.
 _RESIZER_VERSION = 1
 _PROGRESS_SECONDS = 0.25
@@ -55,10 +55,13 @@ def resized_path(stem: Path, size: InputSize) -> Path:
 class ModelFitter:
     """Fits one ONNX model. Where a size may be None, that stands for the model's native size."""
 
-    def __init__(self, model: ModelFile, hints: ModelHints, cache: Path) -> None:
+    def __init__(self, adapter: ModelAdapter, hints: ModelHints, cache: Path) -> None:
+        model = adapter.original
+        self._adapter = adapter
         self._model = model
         self._hints = hints._replace(size=None, check_classes=None)
-        reading = repr([_RESIZER_VERSION, hints.family, sorted(hints.preprocess.items())])
+        given = [part for part in (hints.head, hints.anchors, sorted(adapter.inputs.items())) if part]
+        reading = repr([_RESIZER_VERSION, hints.family, sorted(hints.preprocess.items()), *given])
         self._stem = cache / FOLDER / f"{model.sha256[:12]}-{hashlib.sha256(reading.encode()).hexdigest()[:6]}"
         self._known_path = self._stem.with_suffix(".json")
         # Its keys are "native" and "stride", and sizes as text. Each is absent until it is known.
@@ -69,7 +72,7 @@ class ModelFitter:
         """Returns the size that the file or its metadata gives. Raises UserError if they leave it open."""
         if "native" not in self._known:
             outline = read_outline_in_child(self._model.path)
-            self._known["native"] = picture_size(fixed_input(outline.inputs, outline.metadata, None, batch=1))
+            self._known["native"] = picture_size(fixed_input(picture_inputs(outline.inputs), outline.metadata, None, 1))
         width, height = self._known["native"]
         return width, height
 
@@ -99,13 +102,13 @@ class ModelFitter:
         return None if size == native else size
 
     def file_for(self, size: Optional[InputSize]) -> ModelFile:
-        """Returns a file that takes this size, under the original's name and hash. Raises UserError."""
+        """Returns a regular file that takes this size, under the original's name and hash. Raises UserError."""
         if size is None or self._model.is_engine:
-            return self._model
+            return self._adapter.regular_file()
         path = resized_path(self._stem, size)
         if not self._is_settled(size):
             if self.takes_as_it_is(size):
-                return self._model
+                return self._adapter.regular_file(size)
             self._resize(size, exact=True)
         refusal = self._known[size_text(size)].get("refusal")
         if refusal:
@@ -120,14 +123,15 @@ class ModelFitter:
         """Tells whether the original has this size, or leaves it open."""
         outline = read_outline_in_child(self._model.path)
         with suppress(UserError):
-            fixed_input(outline.inputs, outline.metadata, size, batch=1)
+            fixed_input(picture_inputs(outline.inputs), outline.metadata, size, batch=1)
             return True
         self.native_size()  # this raises for an input that is unusable at any size
         return False
 
     def files_in_use(self, sizes: Sequence[Optional[InputSize]]) -> List[Path]:
         """Returns the paths in the cache that these sizes need."""
-        return [self._known_path, *(resized_path(self._stem, size) for size in sizes if size)]
+        adapted = [path for size in {None, *sizes} for path in self._adapter.files_in_use(size)]
+        return [self._known_path, *adapted, *(resized_path(self._stem, size) for size in sizes if size)]
 
     def _has_tried(self, rounded_size: Optional[InputSize]) -> bool:
         return "stride" in self._known and (rounded_size is None or self._is_settled(rounded_size))
@@ -142,8 +146,9 @@ class ModelFitter:
         """Has a child try a size, and keeps its answer. Raises EdgeError for a failure that may pass."""
         folder = self._stem.parent
         ensure_writable(folder, "paths.cache")
+        regular = self._adapter.regular_file()  # this takes the same lock
         with locked(folder):
-            outcome = self._ask_child(ResizeRequest(self._model.path, self._hints, size, exact, self._stem))
+            outcome = self._ask_child(ResizeRequest(regular.path, self._hints, size, exact, self._stem))
             self._recall()  # another process may have added to it
             if outcome.stride or not (exact or self._known.get("stride")):
                 self._known["stride"] = outcome.stride
@@ -182,7 +187,7 @@ class ModelFitter:
 
 
 def prune_fitted(cache: Path, kept: Sequence[Path]) -> List[Path]:
-    """Removes all resized models but `kept`, with what is known of them, and returns those paths."""
+    """Removes all resized and adapted models but `kept`, with what is known of them, and returns those paths."""
     folder = cache / FOLDER
     if not folder.is_dir():
         return []

@@ -53,10 +53,10 @@ class RunnableGraph:
         tail.ir_version = max(tail.ir_version, 4)  # before that, every constant had to be an input as well
         del graph.value_info[:]
         remove_unused(graph)
-        return decode(frame_outputs(self._run_on_blank(tail), 0), self.layout.head, min_score=0)
+        return decode(frame_outputs(self._open(tail).run(blank_input(self.input)), 0), self.layout.head, min_score=0)
 
     def _open(self, model: Any) -> OnnxSession:
         return OnnxSession(self._path, self._metadata, model.SerializeToString())
 
     def _run_on_blank(self, model: Any) -> Dict[str, np.ndarray]:
-        return self._open(model).run(blank_input(self.input))
+        return self._open(model).run_as_it_is({self.input.name: blank_input(self.input)})

@@ -14,6 +14,8 @@ from edge.util.files import ensure_writable, locked
 
 log = logging.getLogger(__name__)
 
+_WORDS_FOR_NONE = {"input_size": "native", "inputs": "not given", "head": "the family's"}
+
 
 class BuildOptions(NamedTuple):
     """What the user asks of an engine."""
@@ -23,12 +25,14 @@ class BuildOptions(NamedTuple):
     batch: int
     table: Optional[CalibrationTable]
     speed_rewrites: bool = True  # False is for measuring the bare engine of the file as it came
+    inputs: Optional[str] = None  # `model.inputs` as text, since those values are built in
 
 
 class EngineKey(NamedTuple):
     """All that makes an engine stale when it changes. Thresholds, labels and preprocessing are not part of it.
 
-    The fields' names are hashed into the engine's file name. So to rename or add one makes every board build again.
+    The fields' names are hashed into the engine's file name. So to rename one makes every board build again. A field
+    with a default is left out while it has that value, so that engines from before it was added stay valid.
     """
 
     model_sha256: str
@@ -40,6 +44,12 @@ class EngineKey(NamedTuple):
     batch: int
     input_size: Optional[str]
     calibration_sha256: Optional[str]
+    inputs: Optional[str] = None
+    head: Optional[str] = None  # "given" where the user describes the outputs, so that the graph's tail must stay
+
+    def as_stored(self) -> Dict[str, Any]:
+        fields = self._asdict().items()
+        return {name: value for name, value in fields if value is not None or name not in self._field_defaults}
 
     def differences(self, stored: Mapping[str, Any]) -> Dict[str, Any]:
         """Returns the fields in which a stored key differs from this one, with their stored values."""
@@ -48,7 +58,7 @@ class EngineKey(NamedTuple):
 
 def shown_key_value(name: str, value: Any) -> str:
     """Words a field of an engine's key for a message."""
-    return "native" if name == "input_size" and value is None else str(value)
+    return _WORDS_FOR_NONE.get(name, "None") if value is None else str(value)
 
 
 class CachedEngine(NamedTuple):
@@ -74,7 +84,7 @@ class EngineCache:
 
     def bare_path(self, key: EngineKey) -> Path:
         """Returns the path of an engine with the file's own inputs and outputs, as releases up to 0.2 build it."""
-        digest = hashlib.sha256(json.dumps(key._asdict(), sort_keys=True).encode()).hexdigest()
+        digest = hashlib.sha256(json.dumps(key.as_stored(), sort_keys=True).encode()).hexdigest()
         return self.folder / f"{_name_prefix(key)}-{digest[:12]}.engine"
 
     def rewritten_path(self, key: EngineKey) -> Path:

@@ -13,7 +13,7 @@ from edge.inference.gpu.trt_log import LOGGER
 from edge.models.families import ModelHints, blank_input
 from edge.models.layout import ModelLayout, Tensor
 from edge.models.metadata import ModelMetadata
-from edge.models.shapes import InputSize, describe_tensors, fixed_input, is_channels_last
+from edge.models.shapes import InputSize, describe_tensors, fixed_input, is_channels_last, with_batch_axis
 
 
 class EngineRejected(EdgeError):
@@ -65,6 +65,11 @@ class Engine:
         self._has_open_shapes = -1 in self.inputs[0].shape
 
     def _fix_input_shape(self, size: Optional[InputSize], batch: int) -> None:
+        if len(self.inputs) > 1:
+            raise UserError(
+                f"edge gives an engine only a picture. {describe_tensors(self.inputs)}; name its ONNX file instead, "
+                "in which edge turns further inputs into constants"
+            )
         declared = self.inputs[0]
         if not self._has_open_shapes or len(declared.shape) != 4:
             fixed_input(
@@ -82,13 +87,13 @@ class Engine:
         self._api.set_shape(fixed)
 
     def _allocate_tensors(self) -> None:
-        outputs = self._api.tensors(inputs=False)
+        outputs = [with_batch_axis(tensor, self.inputs[0].shape[0]) for tensor in self._api.tensors(inputs=False)]
         self.outputs = [tensor for tensor in outputs if not tensor.name.startswith(tensor_api.UNREAD_PREFIX)]
         tensors = self.inputs + outputs
         if any(-1 in tensor.shape or self._api.format(tensor.name) != "LINEAR" for tensor in tensors):
             raise UserError(
                 "edge needs tensors of a fixed size, in TensorRT's linear format. "
-                f"{describe_tensors(self.inputs, self.outputs)}; use an ONNX file without NMS in the graph"
+                f"{describe_tensors(self.inputs, self.outputs)}; {self._remedy_for_tensors()}"
             )
         self.addresses = {tensor.name: self._memory.allocate(device.size_of(tensor)) for tensor in tensors}
         self._api.bind(self.addresses)
@@ -96,6 +101,11 @@ class Engine:
         if activations is None:
             activations = self._engine.device_memory_size
         self.memory_bytes = self.plan_bytes + activations + sum(map(device.size_of, tensors))
+
+    def _remedy_for_tensors(self) -> str:
+        if self._metadata.operators:  # edge has built it, so any NMS was cut off
+            return "export it with fixed shapes, and without the step that filters its boxes by score"
+        return "name its ONNX file instead, which edge adapts"
 
     def with_new_context(self) -> "Engine":
         """Returns an engine with the same weights, and its own context and tensors, so that both can run at once."""

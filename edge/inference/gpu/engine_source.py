@@ -75,6 +75,8 @@ class EngineSource:
             batch=options.batch,
             input_size=size_text(hints.size) if hints.size else None,
             calibration_sha256=options.table.sha256 if options.table else None,
+            inputs=options.inputs,
+            head="given" if hints.head or hints.anchors else None,
         )
         self.path_of_size_record = self._cache.size_record_path(self._key)
 
@@ -223,7 +225,7 @@ class EngineSource:
         """Writes the engine's file. Other releases read its header, and `edge engine list --json` prints it."""
         is_verified = result.difference is not None
         header = {
-            "key": self._key._asdict(),
+            "key": self._key.as_stored(),
             "model": self._model.name,
             "precision": result.plan.precision,
             "self_test": "verified" if is_verified else "unverified",

@@ -7,6 +7,7 @@ from onnx import helper, numpy_helper
 
 from edge.models.layout import Tensor
 from edge.models.onnx_file import GraphConstants, inputs_of, opset_of
+from edge.models.rewrites.appending import GraphEnd
 
 _SHAPE_INPUT = {"Reshape": 1, "Resize": 3}  # the operators that take a shape, and which of their inputs it is
 
@@ -15,7 +16,7 @@ def fit_input_shape(model: Any, wanted: Tensor) -> None:
     """Changes the model in place to take an input of this shape. After a change of batch, check the result."""
     (own,) = inputs_of(model)
     if own.shape != wanted.shape:
-        _declare_input_shape(model.graph, own.name, wanted.shape)
+        declare_input_shape(model.graph, own.name, wanted.shape)
         own_batch = own.shape[0]
         if own_batch > 0 and own_batch != wanted.shape[0]:
             _rebatch(model.graph, own.name, own_batch, wanted.shape[0])
@@ -26,11 +27,22 @@ def fit_input_shape(model: Any, wanted: Tensor) -> None:
                 node.attribute.append(helper.make_attribute("allowzero", 0))
 
 
-def _declare_input_shape(graph: Any, name: str, shape: Sequence[int]) -> None:
-    """Sets the input's shape, and removes the shapes that were derived from the old one."""
+def add_batch_axes(model: Any, outputs: Sequence[Tensor], batch: int) -> None:
+    """Changes the model in place, so that its outputs start with the batch. `outputs` are one frame's, with that axis.
+
+    This takes the frames to follow each other in an output, so check the result.
+    """
+    end = GraphEnd(model)
+    tensors = {output.name: end.reshape(output.name, *output.with_batch(batch).shape) for output in outputs}
+    end.set_outputs(tensors, {output.name: output.dtype for output in outputs})
+
+
+def declare_input_shape(graph: Any, name: str, shape: Sequence[int]) -> None:
+    """Sets the input's shape, but for sides of -1, and removes the shapes that were derived from the old one."""
     (declared,) = (value_info for value_info in graph.input if value_info.name == name)
     for side, length in zip(declared.type.tensor_type.shape.dim, shape):
-        side.dim_value = length
+        if length > 0:
+            side.dim_value = length
     del graph.value_info[:]
     for output in graph.output:
         output.type.tensor_type.ClearField("shape")

@@ -15,6 +15,8 @@ from edge.models.metadata import Rewrites
 if TYPE_CHECKING:  # the parent process imports this module too, and must not load onnx
     from edge.inference.gpu.build.source_model import SourceModel
 
+_OPERATORS_THAT_SELECT = {"EfficientNMS_TRT", "GatherElements", "GatherND", "Mod", "NonZero", "TopK"}
+
 
 class BuildFailed(EdgeError):
     """TensorRT parsed the model, and then found no way to run it."""
@@ -105,7 +107,9 @@ class ParsedNetwork:
         operators = {model.operators[number] for number in node_numbers if 0 <= number < len(model.operators)}
         where = f" (operator {', '.join(sorted(operators))})" if operators else ""
         reasons = "; ".join(error.desc() for error in errors) or LOGGER.take_errors()
-        remedy = "Export it with opset 13 and the raw head, without NMS or an end-to-end head in the graph"
+        remedy = "Export it with opset 13"
+        if operators & _OPERATORS_THAT_SELECT:
+            remedy += " and the raw head, without NMS or an end-to-end head in the graph"
         if model.rebatched:
             remedy += ", or set model.batch: 1"
         return (

@@ -17,10 +17,10 @@ from edge.models.families import ModelHints
 from edge.models.layout import ModelLayout, Tensor
 from edge.models.metadata import Rewrites
 from edge.models.raw_outputs import RawOutputs, frame_outputs
-from edge.models.rewrites.fixed_shape import fit_input_shape
+from edge.models.rewrites.fixed_shape import add_batch_axes, fit_input_shape
 from edge.models.rewrites.opsets import AXES_INPUT_OPSET, NeedsNewerOpset, has_axes_inputs, lower_opset
 from edge.models.rewrites.pooling import chain_large_pools
-from edge.models.shapes import fixed_input, unstacked
+from edge.models.shapes import fixed_input, unstacked, with_batch_axis
 
 _CANNOT_BATCH = "this model's graph is tied to its batch size; export it with a dynamic batch, or set model.batch: 1"
 
@@ -43,11 +43,15 @@ class SourceModel:
         self.rewrites: Optional[Rewrites] = None  # set by `rewrite_for_speed`
         self.notes: List[str] = []
         self._expected: Optional[List[RawOutputs]] = None  # ONNX Runtime's outputs for each test picture
+        self._lacks_batch_axis = False
         self._run_reference()
 
         fit_input_shape(model, self.input)
+        is_for_batches = self.input.shape[0] > 1
+        if is_for_batches and self.layout and self._lacks_batch_axis:
+            add_batch_axes(model, self.layout.outputs, self.input.shape[0])
         self._use_graph(model)
-        if self.rebatched:
+        if is_for_batches:
             self._check_batch()
         if int(trt.__version__.split(".")[0]) < 10 and has_axes_inputs(model):
             self._spell_out_axes(model)
@@ -64,7 +68,10 @@ class SourceModel:
             return False
         original = CheckedGraph(onnx.load_from_string(self.content), self.layout, outputs)
         rewritten = rewrite_for_speed(
-            original, self.metadata, lambda model, layout: self._run_on_cpu(model.SerializeToString(), layout)
+            original,
+            self.metadata,
+            lambda model, layout: self._run_on_cpu(model.SerializeToString(), layout),
+            cut_tail=not (self._hints.head or self._hints.anchors),
         )
         self._use_graph(rewritten.model)
         self.layout = rewritten.layout
@@ -90,6 +97,7 @@ class SourceModel:
         except OnnxRuntimeFailed:  # a plugin, or an operator too new for this ONNX Runtime
             return
         self.layout = layout
+        self._lacks_batch_axis = session.lacks_batch_axis
         self._expected = [session.run(frame[None]) for frame in self._test_input(layout)]
 
     def _run_on_cpu(self, content: bytes, layout: ModelLayout) -> Optional[RawOutputs]:
@@ -155,6 +163,7 @@ class SourceModel:
         """
         if self.layout or any(-1 in tensor.shape for tensor in outputs):
             return self.layout
+        outputs = [with_batch_axis(tensor, self.input.shape[0]) for tensor in outputs]
         if self.rebatched and any(tensor.shape[:1] != self.input.shape[:1] for tensor in outputs):
             raise UserError(_CANNOT_BATCH)
         return self._hints.describe([self.input], outputs, self.metadata)

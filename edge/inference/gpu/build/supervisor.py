@@ -91,7 +91,7 @@ def build(
             attempt = _with_libraries(attempt, error)
         except SelfTestFailed as error:
             failure = f"the {error.precision} engine of {model.name} failed its self-test: {error}"
-            attempt = _with_wider_precision(attempt, error.precision, failure)
+            attempt = _with_wider_precision(attempt, error.precision, failure, hints.section)
             notes.append(f"{failure}; so it was built again in {attempt.precision}, which is slower")
 
 
@@ -113,9 +113,10 @@ def _with_libraries(attempt: BuildAttempt, error: BuildFailed) -> BuildAttempt:
     return attempt._replace(use_libraries=True)
 
 
-def _with_wider_precision(attempt: BuildAttempt, built_as: str, failure: str) -> BuildAttempt:
+def _with_wider_precision(attempt: BuildAttempt, built_as: str, failure: str, section: str) -> BuildAttempt:
     if attempt.precision == attempt.io_precision == "fp32":
-        raise EdgeError(f"{failure}. Check model.family and model.preprocess, or export it again") from None
+        options = "model.family and model.preprocess" if section == "model" else f"{section}.preprocess"
+        raise EdgeError(f"{failure}. Check {options}, or export it again") from None
     if attempt.precision == built_as == "int8":
         wider = attempt._replace(precision="fp16")
     else:
