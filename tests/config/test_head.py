@@ -63,8 +63,8 @@ def test_a_fault_that_only_the_model_shows_names_its_line_too(read):
 
 
 def test_drop_ins_and_set_change_single_keys(read, tmp_path):
-    (tmp_path / "edge.d").mkdir()
-    (tmp_path / "edge.d/unit.yaml").write_text("model: {head: {objectness: null, scores: {column: 4}}}")
+    (tmp_path / "edge.yaml.d").mkdir()
+    (tmp_path / "edge.yaml.d/unit.yaml").write_text("model: {head: {objectness: null, scores: {column: 4}}}")
     head = read(HEAD, "model.head.boxes.coding=darknet", "model.head.strides=16,32").model.head
     assert (head.objectness, head.scores.at.column, head.scores.coding) == (None, 4, "sigmoid")
     assert (head.boxes.coding, head.strides) == ("darknet", (16, 32))

@@ -9,7 +9,7 @@ from edge.config.input_values import GivenInputs, InputValues
 from edge.config.lists import Channels, Labels
 from edge.config.locations import InputFile, ModelSource
 from edge.config.scalars import Choice, Number, Scalar, Text
-from edge.config.sections import Section, option, section
+from edge.config.sections import Conflicts, Section, option, section
 from edge.core.errors import UserError
 from edge.models.head_description import Anchors, HeadDescription
 
@@ -134,3 +134,7 @@ class ModelConfig(Section):
         "auto",
         "How many runs of the engine may overlap. auto is 2 if the engine's build measured that to be faster.",
     )
+
+    def conflicts(self) -> Conflicts:
+        if self.head and self.anchors:
+            yield "anchors", "a head has its own anchors; indent them so that they stand below head, or remove them"

@@ -60,7 +60,7 @@ def _check_anchors(head: HeadDescription, boxes: BoxesDescription) -> None:
 
 
 def _check_anchor_order(head: HeadDescription) -> None:
-    """Raises HeadError for anchors that run against the strides. No shape would show that, and all boxes would be off."""
+    """Raises HeadError for anchors that run against the strides. No shape shows that, yet all boxes are off."""
     by_stride = sorted(zip(head.strides, head.anchors))
     areas = [[width * height for width, height in anchors] for _, anchors in by_stride]
     if min(areas[0]) > max(areas[-1]):

@@ -57,7 +57,9 @@ class CaseMaker:
             self.strides = [1]
             self.grids = [(1, 1, pick.randint(2, 40))]
         else:
-            self.strides = self.data["strides"] = pick.choice([[8], [16, 32], [8, 16, 32], [32, 16, 8], [8, 16, 32, 64]])
+            self.strides = self.data["strides"] = pick.choice(
+                [[8], [16, 32], [8, 16, 32], [32, 16, 8], [8, 16, 32, 64]]
+            )
             anchors = pick.randint(1, 3)
             self.grids = [(anchors, math.ceil(self.height / s), math.ceil(self.width / s)) for s in self.strides]
             self.describe_rows_of_a_cell(anchors)
@@ -247,7 +249,21 @@ KEYS = """output strides anchors rows_per_cell order classes boxes objectness sc
     column coding unit bins cell_offset roles count colum""".split()
 NUMBERS = [0, 1, 2, 3, 4, 5, 6, 8, 16, 32, 80, -1, -4, 256, 4096, 2**20, 2**31, -(2**31), 2**63, 10**40, 0.5, 1e-9]
 WORDS = [*CODINGS, *AXES, "plain", "sigmoid", "softmax", "wrapped", "fractions", "x", "doubled", "{stride}", "", "\0"]
-ODDITIES = [None, True, [], {}, [[]], [None], {"output": {}}, math.nan, math.inf, "1e999", "\u0663", [1] * 300, "9" * 5000]
+ODDITIES = [
+    None,
+    True,
+    [],
+    {},
+    [[]],
+    [None],
+    {"output": {}},
+    math.nan,
+    math.inf,
+    "1e999",
+    "\u0663",
+    [1] * 300,
+    "9" * 5000,
+]
 
 
 def places_in(data):
@@ -312,7 +328,7 @@ def spoil_outputs(pick, case):
             pick.shuffle(shape)
         else:
             shape = [pick.choice([1, 1, 2, 3, 4, 6, 8, 16]) for _ in range(pick.randint(0, 4))]
-        values = np.resize(values if values.size else np.zeros(1, values.dtype), shape)
+        values = np.resize(values if values.size else np.zeros(1), int(np.prod(shape))).reshape(shape)
     return case._replace(outputs={**case.outputs, name: values})
 
 

@@ -38,7 +38,10 @@ def indexes_by_part(head):
         for field, rows, columns in parts:
             if field:
                 places = itertools.product(range(rows), range(columns))
-                yield field.tensor, [field.offset + row * field.row_step + column * field.step for row, column in places]
+                yield (
+                    field.tensor,
+                    [field.offset + row * field.row_step + column * field.step for row, column in places],
+                )
 
 
 def reads_within(head, outputs):
