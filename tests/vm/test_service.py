@@ -314,8 +314,17 @@ def test_an_upgrade_that_cannot_get_gstreamer_stops_with_the_step(tmp_path):
     assert (service("MainPID"), releases()) == before
 
 
-def test_an_upgrade_that_does_not_start_is_taken_back(tmp_path):
+def test_an_upgrade_that_would_refuse_the_model_says_why_and_does_not_touch_the_service(tmp_path):
     give_the_system_the_venvs_numpy()
+    before = service("MainPID"), releases()
+    refusal = b"\ndef choose_labels(*_):\n    raise UserError('add these lines')\n"
+    changes = {"edge/models/labels.py": lambda code: code + refusal}
+    printed = install(another_release(tmp_path / "bundle", changes), expect=1)
+    assert "model: add these lines" in printed and "stays in service" in printed
+    assert (service("MainPID"), releases()) == before
+
+
+def test_an_upgrade_that_does_not_start_is_taken_back(tmp_path):
     before = releases(), (UNITS / "edge.service").read_text()
     changes = {
         "edge/data/systemd/edge.service": lambda unit: unit.replace(b"edge run ", b"edge run --no-such-flag "),
