@@ -50,7 +50,12 @@ class ClassifierLoader:
         self._options = config.classifiers[name]
         check_layout = partial(check_classifier, name, self._options.labels)
         with errors_of_classifier(name):
-            self._loader = ModelLoader(config_of_classifier(config, name), save_memory, check_layout=check_layout)
+            self._loader = ModelLoader(
+                config_of_classifier(config, name),
+                save_memory,
+                check_layout=check_layout,
+                section=f"classifiers.{name}",
+            )
         self.file = self._loader.model.file
 
     def needs_build(self) -> bool:
@@ -86,6 +91,9 @@ def config_of_classifier(config: Config, name: str) -> Config:
     )
     if model.input_size == "auto":  # crops come in any shape, so there is nothing to fit the input to
         model = model.replace(input_size="native")
+    if model.preprocess.resize not in (None, "crop") and model.preprocess.interpolation is None:
+        # The default, cubic, belongs to ImageNet's centre crop. Whoever stretches or pads mostly does so with OpenCV.
+        model = model.replace(preprocess=model.preprocess.replace(interpolation="linear"))
     detection = DetectionConfig(min_score=0.0, top_k=_BEST_LABELS, max_detections=_BEST_LABELS)
     return config.replace(model=model, detection=detection)
 

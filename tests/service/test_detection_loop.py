@@ -1,6 +1,8 @@
 """Scenes in the detection thread, with real capture processes."""
 
+import threading
 from contextlib import ExitStack, closing
+from functools import partial
 from types import SimpleNamespace
 
 import pytest
@@ -9,6 +11,7 @@ from edge.capture.cameras import Cameras
 from edge.config.load import load, override
 from edge.core.events import OBJECT_EVENT_TYPES
 from edge.health.statistics import RunStatistics
+from edge.inference.classifiers import open_classifier
 from edge.inference.loader import open_backend
 from edge.outputs.sink import RecordSink
 from edge.scene.camera_scenes import CameraScenes
@@ -17,6 +20,7 @@ from edge.scene.scene import Scene
 from edge.service.camera_watch import CameraWatch
 from edge.service.detection_loop import DetectionLoop, ModelSetup
 from edge.service.stages import FrameStages
+from tests.classifier_rig import colour_classifier
 from tests.helpers import until, write_video
 from tests.walker import walker_at
 
@@ -40,17 +44,17 @@ class Listener(RecordSink):
 
 @pytest.fixture
 def watch(walker_model, tmp_path):
-    def start(frames, **camera):
+    def start(frames, classifiers=None, **camera):
         camera = {"source": write_video(tmp_path / "clip.avi", frames), "loop": True, **camera}
         model = {"source": walker_model, "labels": ["person"], "family": "yolox", "backend": "cpu"}
-        config = load(None, [override("test", {"cameras": {"a": camera}, "model": model})])
+        config = load(None, [override("test", {"cameras": {"a": camera}, "model": model, "classifiers": classifiers})])
         backend, labels = open_backend(config)
         cameras, listener = stack.enter_context(closing(Cameras(False))), Listener()
         cameras.configure(config.cameras)
         scenes = CameraScenes(cameras.longest_gap)
-        rig = SimpleNamespace(duty=1.0, statistics=RunStatistics())
+        rig = SimpleNamespace(config=config, duty=1.0, statistics=RunStatistics())
         rig.watch = CameraWatch(cameras, scenes, lambda: rig.duty)
-        stages = FrameStages(scenes, listener, [rig.watch.note_result])
+        stages = FrameStages(scenes, listener, [rig.watch.note_result, partial(setattr, rig, "last_result")])
         detection = DetectionLoop(cameras, scenes, rig.watch, stages, rig.statistics, lambda: rig.duty, lambda: None)
         rig.loop = detection
         rig.open_again = lambda: open_backend(config)[0]
@@ -114,3 +118,42 @@ def test_only_another_model_is_a_jump_and_another_engine_of_the_same_is_not(watc
     detection.loop.change(detection.loop.setup._replace(backend=backend))
     until(lambda: detection.loop.changes_applied)
     assert len(jumps) == (0 if same_model else 1) and len(events) == 2
+
+
+def test_classifiers_outlast_the_detector_and_are_closed_once_when_replaced(watch, tmp_path):
+    colour = colour_classifier(tmp_path)
+    rig, _, _ = watch([RIGHT] * 50, classifiers={"colour": colour})
+    loop = rig.loop
+    closed = []
+
+    def opened(tag):
+        classifier = open_classifier(rig.config, "colour")
+        classifier.backend.close = lambda: closed.append((tag, threading.current_thread().name))
+        return classifier
+
+    def attributes():
+        return [each["colour"].label for each in rig.last_result.attributes.values()]
+
+    until(lambda: rig.statistics.detected["a"] > 3)  # its crops are asked for, and dropped
+    first = opened("first")
+    loop.change_classifiers({"colour": first._replace(labels=("a", "b", "b"))})
+    until(lambda: attributes() == ["b"])
+
+    setup = loop.setup
+    loop.change(None)
+    loop.change(setup._replace(backend=rig.open_again()))
+    loop.change_classifiers({"colour": first._replace(labels=("a", "c", "c"))})
+    until(lambda: attributes() == ["c"])
+    assert loop.classifiers["colour"].crops >= 4 and not closed
+
+    broken = opened("broken")
+    broken.backend.collect = lambda: 1 / 0
+    loop.change_classifiers({"colour": broken})
+    assert "ZeroDivisionError" in str(until(lambda: loop.classifiers["colour"].failure))
+    detected = rig.statistics.detected["a"]
+    until(lambda: rig.statistics.detected["a"] > detected + 3)
+
+    loop.change_classifiers({"colour": opened("last")})
+    loop.stop()
+    assert loop.join(10) and loop.error is None
+    assert closed == [("first", "detection"), ("broken", "detection"), ("last", "detection")]

@@ -4,7 +4,7 @@ import logging
 import math
 import time
 from contextlib import suppress
-from typing import Collection, Dict, Hashable, List, Mapping, Optional, Tuple
+from typing import Collection, Dict, Hashable, List, Mapping, Optional, Sequence, Tuple
 
 from edge.core.attributes import ClassifiedCrop, Crop
 from edge.core.errors import EdgeError
@@ -117,13 +117,14 @@ class CropRunner:
             answers[:] = [answer for answer in answers if answer.crop.classifier not in replaced]
         return replaced
 
-    def names_for(self, detector: Backend) -> List[str]:
-        """Returns the classifiers that can look at this detector's frames: those that work, and run where it does."""
-        return [
+    def runnable(self, crops: Sequence[Crop], detector: Backend) -> List[Crop]:
+        """Returns the crops whose classifiers work, and can read the detector's frames since they run where it does."""
+        names = {
             name
             for name, classifier in self.classifiers.items()
             if classifier.failure is None and classifier.loaded.backend.name == detector.name
-        ]
+        }
+        return [crop for crop in crops if crop.classifier in names]
 
     def run(self, result: FrameResult, frame: UploadedFrame, crop: Crop) -> bool:
         """Classifies one of a result's crops. Returns False if its classifier has failed on it."""

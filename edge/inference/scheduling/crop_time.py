@@ -2,6 +2,8 @@
 
 from typing import Dict, Iterable, List, NamedTuple, Optional, Tuple
 
+from edge.core.attributes import Crop
+
 _SHARE = 0.04  # of all time
 _SAVINGS = 0.1  # seconds that may be spent ahead, so that objects which come into view are classified at once
 
@@ -34,14 +36,14 @@ class CropTime:
             fitting = [account for account, debt in self._debts.items() if debt.last_crop_seconds <= seconds]
             self._pay_off(fitting, seconds)
 
-    def next_classifier(self, camera: str, classifiers: Iterable[str]) -> Optional[str]:
-        """Returns the first of the classifiers that owe least, or None if all must wait."""
+    def next_crop(self, camera: str, crops: Iterable[Crop]) -> Optional[Crop]:
+        """Returns the first of the crops whose classifiers owe least, or None if all must wait."""
         chosen = None
         least_debt = _SAVINGS / max(1, len(self._debts))
-        for classifier in classifiers:
-            debt = self._owed((camera, classifier))
+        for crop in crops:
+            debt = self._owed((camera, crop.classifier))
             if debt < least_debt:
-                chosen = classifier
+                chosen = crop
                 least_debt = debt
         return chosen
 

@@ -2,10 +2,8 @@
 
 import math
 import time
-from collections import deque
-from typing import Callable, Deque, Dict, Optional, Sequence
+from typing import Callable, Optional, Sequence
 
-from edge.core.attributes import Crop
 from edge.core.frame import Frame, FrameResult, Looks
 from edge.inference.backend import Backend, UploadedFrame
 from edge.inference.scheduling.crop_runner import CropRunner
@@ -99,9 +97,10 @@ class Scheduler:
             return
         self._kept_upload = None
         self._note_stages_done()
+        duty = self._duty()
         try:
-            if result.crops and self._duty() > 0:
-                self._run_crops_in_time(result, uploaded)
+            if result.crops and duty > 0:
+                self._run_crops_in_time(result, uploaded, duty)
         finally:
             uploaded.release()
 
@@ -228,44 +227,34 @@ class Scheduler:
 
     # Which crops run.
 
-    def _runnable(self, crops: Sequence[Crop]) -> Dict[str, Deque[Crop]]:
-        """Returns the crops of each classifier that is in use, both with the most urgent first."""
-        names = self._crop_runner.names_for(self._backend)
-        by_classifier: Dict[str, Deque[Crop]] = {}
-        for crop in crops:
-            if crop.classifier in names:
-                by_classifier.setdefault(crop.classifier, deque()).append(crop)
-        return by_classifier
-
-    def _run_crops_in_time(self, result: FrameResult, uploaded: UploadedFrame) -> None:
+    def _run_crops_in_time(self, result: FrameResult, uploaded: UploadedFrame, duty: float) -> None:
         """Runs crops one by one, between two of the detector's runs.
 
         Beside such a run, each would slow the other, and neither's time would tell what it costs.
         """
         camera = result.frame.camera
-        crops = self._runnable(result.crops)
+        crops = self._crop_runner.runnable(result.crops, self._backend)
         self._crop_time.pass_time(time.monotonic())
-        classifier = self._crop_time.next_classifier(camera, crops)
-        if classifier is None:
+        crop = self._crop_time.next_crop(camera, crops)
+        if crop is None:
             return
         restart_seconds = self._finish_runs_in_flight()
-        duty = self._duty() or 1
         delay_left = max(_LONGEST_CROP_DELAY, _LONGEST_CROP_DELAY_IN_LOOKS * self._look_seconds)
         began = crop_began = time.monotonic()
-        while classifier is not None and delay_left > 0:
-            works = self._crop_runner.run(result, uploaded, crops[classifier].popleft())
-            if not works or not crops[classifier]:
-                del crops[classifier]
-            # On a board that is slowed for heat, each crop is followed by a pause, so none is free.
+        while crop is not None and delay_left > 0:
+            crops.remove(crop)
+            if not self._crop_runner.run(result, uploaded, crop):
+                crops = self._crop_runner.runnable(crops, self._backend)
+            # On a board that is slowed for heat, each crop makes the pause longer, so none is free.
             has_delayed_a_frame = self.busy or duty < 1 or self._turns.has_frame()
             now = time.monotonic()
             if has_delayed_a_frame:
                 delay = (now - crop_began) / duty + restart_seconds
-                self._crop_time.spend(camera, classifier, delay)
+                self._crop_time.spend(camera, crop.classifier, delay)
                 delay_left -= delay
                 restart_seconds = 0.0
             crop_began = now
-            classifier = self._crop_time.next_classifier(camera, crops)
+            crop = self._crop_time.next_crop(camera, crops)
         self._crop_seconds += crop_began - began
         self._queue.note_delay(crop_began - began)
 

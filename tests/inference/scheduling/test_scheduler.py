@@ -1,107 +1,24 @@
 """The scheduler, with cameras and an engine that run on a simulated clock."""
 
-import math
-from collections import Counter, deque
+from collections import Counter
 from types import SimpleNamespace
 
 import pytest
 
 from edge.core.frame import Frame, Looks
 from edge.core.region import Region
-from edge.inference.backend import Backend
-from edge.inference.scheduling import look_queue, scheduler, turns
+from edge.inference.scheduling import scheduler, turns
 from edge.inference.scheduling.crop_runner import CropRunner
 from edge.inference.scheduling.spare_time import SpareTime
+from tests.inference.scheduling.simulation import Engine, Feed
 
 SECONDS = 40
 CLOSE_UPS = [Region(0, 0, 8, 8), Region(8, 8, 16, 16)]
 
 
-class Clock:
-    now = 1.0
-
-    def monotonic(self):
-        return self.now
-
-    def sleep(self, seconds):
-        self.now += max(0, seconds)
-
-
-class Feed:
-    """A camera with a mailbox that holds its newest frame."""
-
-    def __init__(self, clock, name, fps, max_fps=None):
-        self.name = name
-        self.camera = SimpleNamespace(max_fps=max_fps)
-        self.receiver = self
-        self.mailbox = SimpleNamespace(read_end=self)
-        self.next_at = clock.now
-        self._clock = clock
-        self._fps = fps
-
-    def take(self):
-        number = math.floor(self._clock.now * self._fps + 1e-9)
-        self.next_at = (number + 1) / self._fps
-        return Frame(self.name, number, (self.name, number), 0, number / self._fps, 0)
-
-    def skip(self, frame):
-        pass
-
-
-class Engine(Backend):
-    """Gives each look's picture and region as its result."""
-
-    def __init__(self, clock, run_seconds, capacity=2, batch=1, contexts=1):
-        self.capacity = capacity
-        self.batch = batch
-        self.contexts = contexts
-        self.uploads = Counter()
-        self.held = set()
-        self.runs = 0
-        self.longest_uncollected = 0
-        self._clock = clock
-        self._run_seconds = run_seconds
-        self._ends = deque([0] * contexts, contexts)
-        self._filling = []
-        self._running = deque()
-
-    def upload(self, picture):
-        self.uploads[picture] += 1
-        self.held.add(picture)
-        return SimpleNamespace(picture=picture, release=lambda: self.held.remove(picture))
-
-    def look(self, frame, region=None):
-        assert frame.picture in self.held
-        self._filling.append((frame.picture, region))
-        if len(self._filling) == self.batch:
-            self.flush()
-
-    def flush(self):
-        self._ends.append(max(self._clock.now, self._ends[0]) + self._run_seconds)
-        self._running += [(self._ends[-1], self.runs, look) for look in self._filling]
-        self._filling = []
-        self.runs += 1
-        assert len({run for _, run, _ in self._running}) * self.batch <= self.capacity
-
-    def collect(self):
-        end, _, look = self._running.popleft()
-        self.longest_uncollected = max(self.longest_uncollected, self._clock.now - end)
-        self._clock.sleep(end - self._clock.now)
-        return look
-
-
 @pytest.fixture
-def run(monkeypatch):
+def run(clock):
     """Returns a function that runs the scheduler, and gives each camera's frames and close-ups a second."""
-    clock = Clock()
-    for module in (look_queue, scheduler, turns):
-        monkeypatch.setattr(module, "time", clock)
-
-    def select(mailboxes, _writing, _failing, timeout):
-        clock.sleep(min([timeout, *(feed.next_at - clock.now for feed in mailboxes)]))
-        return [feed for feed in mailboxes if feed.next_at <= clock.now + 1e-12], [], []
-
-    monkeypatch.setattr(turns, "select", SimpleNamespace(select=select))
 
     def run(rates, run_seconds, far="", gate=lambda frame: True, duty=1, stages=(0,), max_fps=None, **engine_options):
         def plan_looks(frame, allowed):
