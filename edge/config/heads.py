@@ -70,7 +70,7 @@ class HeadKind(Kind):
         # Nothing is required, because a file may be completed by those in its .d folder.
         output = {"type": ["string", "number", "array"], "items": _NUMBER_OR_TEXT}
         order = _list_schema(_word_schema(words.AXES))
-        columns = {"output": output, "column": _NUMBER_OR_TEXT, "order": order}
+        columns: Schema = {"output": output, "column": _NUMBER_OR_TEXT, "order": order}
         boxes = _section_schema(
             coding=_word_schema(words.BOX_CODINGS),
             unit=_word_schema(words.UNITS),

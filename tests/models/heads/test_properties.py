@@ -45,7 +45,7 @@ def indexes_by_part(head):
 
 
 def reads_within(head, outputs):
-    return all(0 <= min(read) and max(read) < outputs[name].size for name, read in indexes_by_part(head))
+    return all(min(read) >= 0 and max(read) < outputs[name].size for name, read in indexes_by_part(head))
 
 
 def reads_nothing_twice(head):
