@@ -1,5 +1,6 @@
 """`edge model`: lists, downloads and inspects models."""
 
+import textwrap
 from typing import TYPE_CHECKING, Any, Dict, List, Optional, Sequence, Tuple
 
 import click
@@ -9,6 +10,8 @@ from edge.cli.flags import common_options, json_option
 from edge.cli.output import emit, emit_json, emit_table
 from edge.core.errors import UserError
 from edge.models.catalogue import catalogue
+from edge.models.heads.parser import parse_head
+from edge.models.heads.writer import head_to_yaml, one_line
 from edge.models.layout import Tensor
 
 if TYPE_CHECKING:
@@ -75,7 +78,7 @@ def get(name: str) -> None:
 @json_option
 @common_options
 def inspect(name: str, as_json: bool) -> None:
-    """Show a model's tensors and family, and what JetPack 4's TensorRT cannot parse."""
+    """Show a model's tensors, family and head, and what JetPack 4's TensorRT cannot parse."""
     from edge.tools.inspection import inspect_model
 
     report = inspect_model(load_config(name, writes=True, check_files=False))
@@ -91,6 +94,9 @@ def _print_inspection(report: "InspectionReport") -> None:
     emit_table(_inspection_rows(report))
     for note in report["notes"]:
         emit(f"\n{note}")
+    if report["head"]:
+        emit("\nIn the terms of docs/heads.md, edge reads it like this:")
+        emit("\n".join(_description_lines(report)))
     if report["problem"]:
         emit(f"\nedge cannot run it: {report['problem']}")
     if report["jetpack4"]:
@@ -103,6 +109,15 @@ def _print_inspection(report: "InspectionReport") -> None:
         emit("\nTensorRT 8.0 and 8.2 have its opset and all its operators.")
 
 
+def _description_lines(report: "InspectionReport") -> List[str]:
+    """Returns the YAML that reads the model as edge does now, without its family."""
+    lines = ["model:"]
+    if report["preprocess"]:
+        lines.append(f"  preprocess: {one_line(dict(report['preprocess']))}")
+    head = head_to_yaml(parse_head(report["head"]))
+    return [*lines, "  head:", textwrap.indent(head, "    ")]
+
+
 def _inspection_rows(report: "InspectionReport") -> List[Tuple[str, Any]]:
     rows: List[Tuple[str, Any]] = [("file", report["path"])]
     if report["opset"] is not None:
@@ -110,12 +125,18 @@ def _inspection_rows(report: "InspectionReport") -> List[Tuple[str, Any]]:
     rows += [("input", Tensor(**tensor)) for tensor in report["inputs"]]
     rows += [("output", Tensor(**tensor)) for tensor in report["outputs"]]
     if report["family"]:
-        assert report["preprocess"] is not None and report["extra"] is not None
+        assert report["extra"] is not None
         rows.append(("family", report["family"]))
         rows.append(("classes", _summarise_labels(report["labels"])))
-        rows.append(("preprocess", ", ".join(f"{name} {value}" for name, value in report["preprocess"].items())))
+        rows.append(("preprocess", _summarise_preprocessing(report["preprocess"])))
         rows += [("extra", f"{name}, {columns} numbers") for name, columns in report["extra"].items()]
     return rows
+
+
+def _summarise_preprocessing(preprocess: Optional[Dict[str, Any]]) -> str:
+    if preprocess is None:
+        return "it does not tell"
+    return ", ".join(f"{name} {value}" for name, value in preprocess.items())
 
 
 def _summarise_labels(labels: Optional[Sequence[str]]) -> str:

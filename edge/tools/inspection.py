@@ -1,8 +1,8 @@
-"""`edge model inspect`: finds out a model's tensors and family, and what JetPack 4 cannot parse in it."""
+"""`edge model inspect`: finds out a model's tensors, family and head, and what JetPack 4 cannot parse in it."""
 
 import logging
 from contextlib import closing, suppress
-from typing import Any, Dict, List, Optional, Sequence
+from typing import Any, Callable, Dict, List, Optional, Sequence
 
 from typing_extensions import TypedDict
 
@@ -12,11 +12,14 @@ from edge.inference.cpu.onnx_session import OnnxRuntimeFailed, OnnxSession
 from edge.inference.gpu.availability import why_no_gpu
 from edge.inference.loader import file_at_given_size, hints_for
 from edge.models import engine_file, jetpack4, onnx_file
-from edge.models.families import ModelHints
+from edge.models.classifier_preprocessing import PreprocessingUnknown, with_stand_ins
+from edge.models.families import ModelHints, blank_input
 from edge.models.fetch import ModelFile, fetch
+from edge.models.heads.writer import head_to_data
 from edge.models.labels import choose_labels
 from edge.models.layout import ModelLayout, Tensor
-from edge.models.shapes import fixed_input
+from edge.models.metadata import describe_adaptation
+from edge.models.shapes import fixed_input, with_batch_axis
 
 log = logging.getLogger(__name__)
 
@@ -34,6 +37,7 @@ class InspectionReport(TypedDict):
     labels: Optional[Sequence[str]]
     extra: Optional[Dict[str, int]]  # how many numbers each extra output has for a box
     preprocess: Optional[Dict[str, Any]]
+    head: Optional[Dict[str, Any]]  # as in the option model.head
     problem: Optional[str]  # why edge cannot run the model
     export: Optional[str]  # the command that exports the model so that JetPack 4 can parse it
     notes: List[str]
@@ -48,15 +52,14 @@ def inspect_model(config: Config) -> InspectionReport:
     model = None if file.is_engine else onnx_file.load(file.path, weights=False)
     try:
         if model is None:
-            layout = _inspect_engine(file, hints, report)
+            _inspect_engine(file, hints, report)
         else:
-            resized = file_at_given_size(config, file)
-            graph = model if resized == file else onnx_file.load(resized.path)
-            layout = _inspect_onnx(resized, graph, hints, report)
+            _add_graph(report, model)  # all that there is to show if the file cannot be adapted or resized
+            regular = file_at_given_size(config, file)
+            graph = model if regular == file else onnx_file.load(regular.path)
+            _inspect_onnx(regular, graph, hints, report)
     except UserError as error:
         report["problem"] = str(error)
-    else:
-        _add_layout(report, file, layout)
     if report["jetpack4"]:
         names_its_task = onnx_file.metadata_of(model).task is not None
         report["export"] = jetpack4.export_command(report["family"], names_its_task)
@@ -75,24 +78,23 @@ def _empty_report(file: ModelFile) -> InspectionReport:
         labels=None,
         extra=None,
         preprocess=None,
+        head=None,
         problem=None,
         export=None,
         notes=[],
     )
 
 
-def _inspect_onnx(file: ModelFile, model: Any, hints: ModelHints, report: InspectionReport) -> ModelLayout:
-    """Returns the model's layout. What it adds to the report on the way stays there if it raises UserError."""
+def _inspect_onnx(file: ModelFile, model: Any, hints: ModelHints, report: InspectionReport) -> None:
+    """Adds the graph that edge would run to the report. What it has added stays there if it raises UserError."""
     metadata = onnx_file.metadata_of(model)
-    inputs = onnx_file.inputs_of(model)
-    outputs = [onnx_file.tensor_of(value) for value in model.graph.output]
-    _add_tensors(report, inputs, outputs)
-    report["opset"] = onnx_file.opset_of(model)
-    report["jetpack4"] = [obstacle._asdict() for obstacle in jetpack4.obstacles(model)]
+    _add_graph(report, model)
+    report["notes"] += describe_adaptation(metadata.adaptation)
     if metadata.quantised:
         report["notes"].append("It is quantised, which TensorRT cannot run on a TX1, Nano or TX2.")
+    model_input = fixed_input(onnx_file.inputs_of(model), metadata, hints.size, 1)
     try:
-        return OnnxSession(file.path, metadata).describe(hints)
+        sample = OnnxSession(file.path, metadata).run(blank_input(model_input))
     except OnnxRuntimeFailed as error:
         # Only a newer operator or a TensorRT plugin explains why a sound model would not run here.
         if not (report["jetpack4"] or metadata.plugins):
@@ -101,13 +103,18 @@ def _inspect_onnx(file: ModelFile, model: Any, hints: ModelHints, report: Inspec
         report["notes"].append(
             "This ONNX Runtime cannot run it (-v says why), so its family is judged without a trial."
         )
-    model_input = fixed_input(inputs, metadata, hints.size, 1)
-    batch = model_input.shape[0]
-    return hints.describe([model_input], [output.with_batch(batch) for output in outputs], metadata)
+        sample = None
+        batch = model_input.shape[0]
+        outputs = [with_batch_axis(output, batch).with_batch(batch) for output in _declared_outputs(model)]
+    else:
+        # A head is written for the real shapes. Those that a file declares are often open, or no longer true.
+        outputs = [Tensor(name, values.shape, values.dtype.name) for name, values in sample.items()]
+        report["outputs"] = [tensor._asdict() for tensor in outputs]
+    _recognise(report, file, hints, lambda hints: hints.describe([model_input], outputs, metadata, sample))
 
 
-def _inspect_engine(file: ModelFile, hints: ModelHints, report: InspectionReport) -> ModelLayout:
-    """Returns the layout of a TensorRT engine, and adds its tensors to the report."""
+def _inspect_engine(file: ModelFile, hints: ModelHints, report: InspectionReport) -> None:
+    """Adds a TensorRT engine's tensors and layout to the report."""
     reason = why_no_gpu()
     if reason:
         engine_file.read(file.path)  # if the file is no engine, this raises the more useful error
@@ -120,7 +127,29 @@ def _inspect_engine(file: ModelFile, hints: ModelHints, report: InspectionReport
     engine = load_prebuilt_engine(gpu, file.path, hints, 1)
     with gpu, closing(engine):
         _add_tensors(report, engine.inputs, engine.outputs)
-        return engine.describe(hints)
+        _recognise(report, file, hints, engine.describe)
+
+
+def _recognise(
+    report: InspectionReport, file: ModelFile, hints: ModelHints, describe: Callable[[ModelHints], ModelLayout]
+) -> None:
+    """Adds the model's layout to the report, even if it then raises because the preprocessing is unknown."""
+    try:
+        _add_layout(report, file, describe(hints))
+    except PreprocessingUnknown:
+        _add_layout(report, file, describe(hints._replace(preprocess=with_stand_ins(hints.preprocess))))
+        report["preprocess"] = None
+        raise
+
+
+def _declared_outputs(model: Any) -> List[Tensor]:
+    return [onnx_file.tensor_of(value) for value in model.graph.output]
+
+
+def _add_graph(report: InspectionReport, model: Any) -> None:
+    _add_tensors(report, onnx_file.inputs_of(model), _declared_outputs(model))
+    report["opset"] = onnx_file.opset_of(model)
+    report["jetpack4"] = [obstacle._asdict() for obstacle in jetpack4.obstacles(model)]
 
 
 def _add_tensors(report: InspectionReport, inputs: Sequence[Tensor], outputs: Sequence[Tensor]) -> None:
@@ -131,6 +160,7 @@ def _add_tensors(report: InspectionReport, inputs: Sequence[Tensor], outputs: Se
 def _add_layout(report: InspectionReport, file: ModelFile, layout: ModelLayout) -> None:
     report["family"] = layout.family
     report["preprocess"] = layout.input.preprocessing._asdict()
+    report["head"] = head_to_data(layout.description) if layout.description else None
     report["extra"] = {extra.name: len(extra.roles) for extra in layout.head.extras}
     if not layout.head.class_count_unknown:
         with suppress(UserError):

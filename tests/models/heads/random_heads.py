@@ -245,29 +245,9 @@ def join_levels(tables, order):
     return np.concatenate([in_order(table, order).reshape(-1, columns, anchors) for table in tables])
 
 
-KEYS = [
-    "output",
-    "strides",
-    "anchors",
-    "rows_per_cell",
-    "order",
-    "classes",
-    "boxes",
-    "objectness",
-    "scores",
-    "class_ids",
-    "row_count",
-    "extras",
-    "nms",
-    "column",
-    "coding",
-    "unit",
-    "bins",
-    "cell_offset",
-    "roles",
-    "count",
-    "colum",
-]
+HEAD_KEYS = ["output", "strides", "anchors", "rows_per_cell", "order", "classes", "nms"]
+PARTS = ["boxes", "objectness", "scores", "class_ids", "row_count", "extras"]
+PART_KEYS = ["column", "coding", "unit", "bins", "cell_offset", "roles", "count", "colum"]
 NUMBERS = [0, 1, 2, 3, 4, 5, 6, 8, 16, 32, 80, -1, -4, 256, 4096, 2**20, 2**31, -(2**31), 2**63, 10**40, 0.5, 1e-9]
 WORDS = [*CODINGS, *AXES, "plain", "sigmoid", "softmax", "wrapped", "fractions", "x", "doubled", "{stride}", "", "\0"]
 ODDITIES = [
@@ -325,7 +305,7 @@ def spoil_description(pick, case):
     elif action == "count":
         data[pick.choice(["classes", "rows_per_cell"])] = pick.choice(NUMBERS)
     elif action == "add" and isinstance(container, dict):
-        container[pick.choice(KEYS)] = any_value(pick, case)
+        container[pick.choice(HEAD_KEYS + PARTS + PART_KEYS)] = any_value(pick, case)
     elif len(container) > 1:
         del container[key]
     return case._replace(data=data)
