@@ -15,6 +15,10 @@ from edge.models.head_description import HeadDescription
 LOWEST_SCORE = -1e-4
 HIGHEST_SCORE = 1.01
 
+# The factors of BoxCoding.PRIOR, which its models call variances. kernels/decode.cu has them too.
+CENTRE_VARIANCE = 0.1
+SIZE_VARIANCE = 0.2
+
 
 class Tensor(NamedTuple):
     name: str
@@ -82,6 +86,7 @@ class BoxCoding(IntEnum):
     DISTANCES = 6  # of the left, top, right and bottom side from the cell's point, in cells
     ANCHOR_AFTER_SIGMOID = 7  # as ANCHOR, where the graph has applied the sigmoid already
     DARKNET = 8  # logits: centre = (sigmoid(xy) + cell) * stride, size = exp(wh) * anchor
+    PRIOR = 9  # centre = (cell + 0.5) * stride + 0.1 * xy * anchor, size = exp(0.2 * wh) * anchor
 
     @property
     def on_a_grid(self) -> bool:
@@ -90,7 +95,7 @@ class BoxCoding(IntEnum):
 
     @property
     def uses_anchors(self) -> bool:
-        return self in (BoxCoding.ANCHOR, BoxCoding.ANCHOR_AFTER_SIGMOID, BoxCoding.DARKNET)
+        return self in (BoxCoding.ANCHOR, BoxCoding.ANCHOR_AFTER_SIGMOID, BoxCoding.DARKNET, BoxCoding.PRIOR)
 
 
 class ScoreCoding(IntEnum):
@@ -117,6 +122,7 @@ class PointCoding(Enum):
     PLAIN = "plain"  # that of the boxes: a cell on a grid
     DOUBLED = "doubled"  # two cells, as in the raw head of a YOLOv8 pose model
     ANCHOR = "anchor"  # the anchor's width and height, as in YOLOv5-face
+    PRIOR = "retinaface"  # a tenth of those, and counted from the cell's middle instead
 
 
 class Extra(NamedTuple):
@@ -185,7 +191,12 @@ class Head(NamedTuple):
         if self.points == PointCoding.DOUBLED:
             return 2.0
         assert level.anchor is not None
-        return level.anchor[role - ColumnRole.X] / level.stride
+        anchor_in_cells = level.anchor[role - ColumnRole.X] / level.stride
+        return CENTRE_VARIANCE * anchor_in_cells if self.points == PointCoding.PRIOR else anchor_in_cells
+
+    def shift(self, role: ColumnRole) -> float:
+        """Returns what is added to a column of an extra after its gain, so that it counts from the cell's corner."""
+        return 0.5 if role in (ColumnRole.X, ColumnRole.Y) and self.points == PointCoding.PRIOR else 0.0
 
 
 class ModelLayout(NamedTuple):

@@ -4,7 +4,18 @@ from typing import NamedTuple, Tuple
 
 import numpy as np
 
-from edge.models.layout import HIGHEST_SCORE, LOWEST_SCORE, BoxCoding, ColumnRole, Field, Head, Level, ScoreCoding
+from edge.models.layout import (
+    CENTRE_VARIANCE,
+    HIGHEST_SCORE,
+    LOWEST_SCORE,
+    SIZE_VARIANCE,
+    BoxCoding,
+    ColumnRole,
+    Field,
+    Head,
+    Level,
+    ScoreCoding,
+)
 from edge.models.raw_outputs import RawOutputs, read_field
 
 _FAR = 1e9  # pixels: beyond any frame, to which boxes are clipped
@@ -75,6 +86,10 @@ def _boxes(outputs: RawOutputs, head: Head, level: Level, cells: np.ndarray, sca
 def _centres_and_sizes(
     coded: np.ndarray, head: Head, level: Level, cells: np.ndarray, scale: np.ndarray
 ) -> Tuple[np.ndarray, np.ndarray]:
+    if head.boxes == BoxCoding.PRIOR:
+        anchor = np.array(level.anchor, np.float32)
+        centre = (cells + np.float32(0.5)) * scale + np.float32(CENTRE_VARIANCE) * coded[:, :2] * anchor
+        return centre, np.exp(np.float32(SIZE_VARIANCE) * coded[:, 2:]) * anchor
     if head.boxes == BoxCoding.DARKNET:
         return (_sigmoid(coded[:, :2]) + cells) * scale, np.exp(coded[:, 2:]) * np.array(level.anchor, np.float32)
     if head.boxes in (BoxCoding.ANCHOR, BoxCoding.ANCHOR_AFTER_SIGMOID):
@@ -94,7 +109,8 @@ def _extras(outputs: RawOutputs, head: Head, level: Level, cells: np.ndarray, sc
     parts = [np.empty((level.rows, 0), np.float32)]
     for field, extra in zip(level.extras, head.extras):
         gains = np.array([head.gain(level, role) for role in extra.roles], np.float32)
-        parts.append(read_field(outputs, field, level.rows, len(extra.roles)) * gains)
+        shifts = np.array([head.shift(role) for role in extra.roles], np.float32)
+        parts.append(read_field(outputs, field, level.rows, len(extra.roles)) * gains + shifts)
     extras = np.hstack(parts)
     for column, role in enumerate(head.roles):
         if role == ColumnRole.LOGIT:

@@ -47,7 +47,7 @@ FIELD = _declare(
 )
 EXTRA_COLUMN = _declare(
     (FIELD, "field"),
-    (_FLOAT, "gain"),
+    (_FLOAT, "gain shift"),
 )
 LEVEL = _declare(
     (FIELD, "boxes scores objectness class_ids row_count"),
@@ -216,7 +216,8 @@ def _level_and_extra_structs(
         for field, extra in zip(level.extras, head.extras):
             for column, role in enumerate(extra.roles):
                 column_field = field_members(field.column(column))
-                extras.append(_members(EXTRA_COLUMN, field=column_field, gain=head.gain(level, role)))
+                gain = head.gain(level, role)
+                extras.append(_members(EXTRA_COLUMN, field=column_field, gain=gain, shift=head.shift(role)))
     return np.array(levels, LEVEL), np.array(extras, EXTRA_COLUMN)
 
 

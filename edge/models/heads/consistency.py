@@ -88,7 +88,7 @@ def _check_extras(head: HeadDescription, boxes: BoxesDescription) -> None:
                 raise HeadError(path, "only the roles x and y have a coding; remove it")
         elif extra.coding != with_points[0].coding:
             raise HeadError(path, f"all points share one coding; make it that of {with_points[0].name}")
-        elif extra.coding == "anchor" and not coding.uses_anchors:
+        elif extra.coding in ("anchor", "retinaface") and not coding.uses_anchors:
             raise HeadError(path, f"{boxes.coding} boxes have no anchors; choose another coding")
         elif extra.coding == "doubled" and not coding.on_a_grid:
             raise HeadError(path, f"{boxes.coding} boxes have no cells; choose another coding")

@@ -9,6 +9,7 @@ BOX_CODINGS = {
     "yolov5": BoxCoding.ANCHOR,
     "yolov5_after_sigmoid": BoxCoding.ANCHOR_AFTER_SIGMOID,
     "darknet": BoxCoding.DARKNET,
+    "retinaface": BoxCoding.PRIOR,
     "distances": BoxCoding.DISTANCES,
     "distribution": BoxCoding.DISTRIBUTION,
 }

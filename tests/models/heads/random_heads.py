@@ -16,7 +16,7 @@ from edge.models.layout import Tensor
 
 AXES = ("anchor", "cell", "column")
 DECODED = ("corners", "center")
-WITH_ANCHORS = ("yolov5", "yolov5_after_sigmoid", "darknet")
+WITH_ANCHORS = ("yolov5", "yolov5_after_sigmoid", "darknet", "retinaface")
 CODINGS = (*DECODED, *WITH_ANCHORS, "yolox", "distances", "distribution")
 PLANTED_SCORE = 0.81
 
@@ -117,6 +117,9 @@ class CaseMaker:
             after_sigmoid = np.array([*(within + 0.5) / 2, *np.sqrt(growth) / 2])
             if self.coding == "darknet":
                 self.add_part(("boxes",), -2, 2, [*logit(within), *np.log(growth)])
+            elif self.coding == "retinaface":
+                from_the_middle = (within - 0.5) * stride / self.anchors[self.level][anchor]
+                self.add_part(("boxes",), -2, 2, [*from_the_middle * 10, *np.log(growth) * 5])
             elif self.coding == "yolov5":
                 self.add_part(("boxes",), -2, 2, logit(after_sigmoid))
             else:
@@ -171,8 +174,10 @@ class CaseMaker:
             units = {"plain": stride, "doubled": 2 * stride}
             if self.coding in WITH_ANCHORS:
                 units["anchor"] = self.anchors[self.level][anchor]
+                units["retinaface"] = np.array(units["anchor"]) / 10
             coding = self.random.choice(sorted(units))
-            coded = (point - np.array([x, y]) * stride) / units[coding]
+            origin = np.array([x, y]) + (0.5 if coding == "retinaface" else 0)
+            coded = (point - origin * stride) / units[coding]
         items = self.random.randint(1, 3)
         self.data["extras"] = {"points": {"roles": ["x", "y", "value", "sigmoid"], "coding": coding}}
         self.add_part(("extras", "points"), -1, 1, [*coded, 7, logit(0.25)] * items)

@@ -3,6 +3,8 @@
 
 #define IMPOSSIBLE (-1.f)
 #define FAR 1e9f  // pixels: beyond any frame, to which boxes are clipped
+#define CENTRE_VARIANCE 0.1f
+#define SIZE_VARIANCE 0.2f
 
 struct Scored {
     float score;  // IMPOSSIBLE if the row holds numbers that no working engine gives
@@ -133,6 +135,12 @@ __device__ inline Box corners_of(const Job& job, const Level& level, int row) {
     float coded[4];
 #pragma unroll
     for (int i = 0; i < 4; i++) coded[i] = read(level.boxes, row, i);
+    if (job.box_coding == PRIOR) {
+        return around(input_x(job, level, row, 0.5f) + CENTRE_VARIANCE * coded[0] * level.anchor_width,
+                      input_y(job, level, row, 0.5f) + CENTRE_VARIANCE * coded[1] * level.anchor_height,
+                      expf(SIZE_VARIANCE * coded[2]) * level.anchor_width,
+                      expf(SIZE_VARIANCE * coded[3]) * level.anchor_height);
+    }
     if (job.box_coding == DARKNET) {
         return around(input_x(job, level, row, sigmoid(coded[0])), input_y(job, level, row, sigmoid(coded[1])),
                       expf(coded[2]) * level.anchor_width, expf(coded[3]) * level.anchor_height);

@@ -5,7 +5,9 @@
 // Inputs and Jobs come in arrays, with one for each place of the batch; blockIdx.y says which.
 
 enum Dtype { ABSENT, FLOAT32, FLOAT16, INT32, INT64 };
-enum BoxCoding { CORNERS, CENTER, GRID, NO_BOXES, ANCHOR, DISTRIBUTION, DISTANCES, ANCHOR_AFTER_SIGMOID, DARKNET };
+enum BoxCoding {
+    CORNERS, CENTER, GRID, NO_BOXES, ANCHOR, DISTRIBUTION, DISTANCES, ANCHOR_AFTER_SIGMOID, DARKNET, PRIOR
+};
 enum ScoreCoding { PLAIN, SQUARE_ROOT, SOFTMAX, LOGITS, WRAPPED, SIGMOID };
 enum Role { VALUE, POINT_X, POINT_Y, LOGIT };
 
@@ -43,10 +45,10 @@ struct Field {
     int dtype, row_step, step;
 };
 
-// One column of an extra on one level. Its values are multiplied by `gain`.
+// One column of an extra on one level. Its values are multiplied by `gain`, and then `shift` is added.
 struct ExtraColumn {
     Field field;
-    float gain;
+    float gain, shift;
 };
 
 // Rows of the outputs that lie together and share a grid.

@@ -88,7 +88,7 @@ __device__ inline void write_row(const Look& look, const Job& job, Key key, floa
     row -= level.first_row;
     for (int i = 0; i < job.extra_columns; i++) {
         const ExtraColumn& column = job.extras[level_index * job.extra_columns + i];
-        float value = read(column.field, row, 0) * column.gain;
+        float value = read(column.field, row, 0) * column.gain + column.shift;
         if (job.roles[i] == LOGIT) value = sigmoid(value);
         if (job.roles[i] == POINT_X) value = look.region_x + x_in_region(look, input_x(job, level, row, value));
         if (job.roles[i] == POINT_Y) value = look.region_y + y_in_region(look, input_y(job, level, row, value));
