@@ -10,7 +10,8 @@ import time
 from typing import Any, Dict, List, Set
 
 STAYS_WELL = 15  # seconds
-LONGEST_BUILD = 3600  # seconds for which an engine's build keeps moving the deadline
+LONGEST_BUILD = 3600  # seconds for which the detector's build keeps moving the deadline
+LONGEST_BUILDS = 3 * 3600  # the same with those of classifiers. The playbook waits four hours for the whole install
 
 Check = Dict[str, Any]
 
@@ -48,6 +49,21 @@ def is_loading_model(edge: str, against: List[Check]) -> bool:
     return bool(ask(edge, "status").get("engine", {}).get("progress"))
 
 
+def is_loading_classifier(edge: str, against: List[Check]) -> bool:
+    names = [check["name"].partition(".")[2] for check in against if check["name"].startswith("classifiers.")]
+    if not names:
+        return False
+    classifiers = ask(edge, "status").get("classifiers", {})
+    on_first_try = [classifiers[name] for name in names if name in classifiers and not classifiers[name]["problem"]]
+    return any(classifier["state"] in ("loading", "queued", "building") for classifier in on_first_try)
+
+
+def is_still_loading(edge: str, against: List[Check], waited: float) -> bool:
+    if waited < LONGEST_BUILD and is_loading_model(edge, against):
+        return True
+    return waited < LONGEST_BUILDS and is_loading_classifier(edge, against)
+
+
 def main(seconds: int, edge: str, before: bytes) -> int:
     excused = old_troubles(json.loads(before)["checks"]) if before.strip() else set()
     started = time.monotonic()
@@ -65,7 +81,7 @@ def main(seconds: int, edge: str, before: bytes) -> int:
                 return 0
         else:
             well_since = None
-            if now - started < LONGEST_BUILD and is_loading_model(edge, against):
+            if is_still_loading(edge, against, now - started):
                 deadline = now + seconds
                 time.sleep(4)  # asks less often, since the build needs the processor
             elif now >= deadline:

@@ -26,17 +26,18 @@ def engine() -> None:
     metavar="FILE",
     help="Start from this TensorRT timing cache, which shortens the build.",
 )
-@click.option("--rebuild", is_flag=True, help="Build even if the engine is cached.")
+@click.option("--rebuild", is_flag=True, help="Build even if the engines are cached.")
 @force_option
 @common_options
 def build(model: Optional[str], timing_cache: Optional[BinaryIO], rebuild: bool, force: bool) -> None:
-    """Build the model's engine at the daemon's input size, if it is not cached, and print its path."""
+    """Build the engines of the model and the classifiers, unless they are cached, and print their paths."""
     from edge.tools.engines import EngineCommands
 
     config = load_config(model, writes=True, check_files=False)
     gpu_is_busy = refuse_beside_daemon(config, force)
     timings = timing_cache.read() if timing_cache else None
-    emit(str(EngineCommands(config).build(gpu_is_busy, timings, rebuild)))
+    for path in EngineCommands(config).build(gpu_is_busy, timings, rebuild):
+        emit(str(path))
 
 
 @engine.command()
@@ -45,7 +46,7 @@ def build(model: Optional[str], timing_cache: Optional[BinaryIO], rebuild: bool,
 @force_option
 @common_options
 def export(path: Path, model: Optional[str], force: bool) -> None:
-    """Write the model's engine to FILE, for boards of the same kind. Build it first if it is not cached."""
+    """Write the engines of the model and the classifiers to FILE, for boards of the same kind. Build any missing."""
     from edge.tools.engines import EngineCommands
 
     with output_file(path) as write:
@@ -61,12 +62,13 @@ def export(path: Path, model: Optional[str], force: bool) -> None:
 @force_option
 @common_options
 def import_engine(file: BinaryIO, model: Optional[str], force: bool) -> None:
-    """Check and test an exported engine, put it in the cache, and print its path."""
+    """Check and test exported engines, put them in the cache, and print their paths."""
     from edge.tools.engines import EngineCommands
 
     config = load_config(model, writes=True, check_files=False)
     gpu_is_busy = refuse_beside_daemon(config, force)
-    emit(str(EngineCommands(config).import_engine(file, gpu_is_busy)))
+    for path in EngineCommands(config).import_engines(file, gpu_is_busy):
+        emit(str(path))
 
 
 @engine.command("list")
@@ -98,7 +100,7 @@ def _engine_as_row(path: Path, metadata: Optional[Mapping[str, Any]]) -> List[An
 
 @engine.command()
 @model_option
-@click.option("--all", "everything", is_flag=True, help="Remove the configured model's engine too.")
+@click.option("--all", "everything", is_flag=True, help="Remove the engines of the configured models too.")
 @common_options
 def prune(model: Optional[str], everything: bool) -> None:
     """Remove all engines and resized models but those that the daemon uses, and print their paths."""

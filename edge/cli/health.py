@@ -13,7 +13,7 @@ from edge.cli.config_loading import prepare_config
 from edge.cli.flags import common_options, config_flag, json_option
 from edge.cli.output import emit, emit_health_report, emit_json, emit_table, result_stream
 from edge.core.errors import UserError
-from edge.core.status import Status
+from edge.core.status import ClassifierStatus, Status
 from edge.health.check import EXIT_STATUS, UNKNOWN, Check, verdict
 from edge.tools.daemon_status import StatusUnavailable, current_status, runtime_folders
 
@@ -120,12 +120,25 @@ def _print_status(status: Status) -> None:
     details = [engine["model"], engine.get("input_size"), engine["runs_on"], *engine["notes"]]
     details += [engine.get("fitting"), engine["progress"], engine["problem"]]
     emit(f"\nEngine: {'; '.join(detail for detail in details if detail)}")
+    for name, classifier in status.get("classifiers", {}).items():  # a daemon of release 0.2 has no such section
+        emit(f"Classifier {name}: {_describe_classifier(classifier)}")
     thermal = status["thermal"]
     emit(f"Heat governor: {thermal['duty']:.0%} of full rate; slowed for {thermal['slowed_seconds']:.0f} s so far")
     for name, output in status["outputs"].items():
         emit(f"Output {name}: {output['problem'] or 'working'}; {output['waiting']} waiting, {output['lost']} lost")
         _print_traceback(output.get("traceback"))
     emit("\n".join(["", *describe_board(status["board"])]))
+
+
+def _describe_classifier(classifier: ClassifierStatus) -> str:
+    crops = f"{classifier['crops']} crops"
+    if classifier["crop_ms"] is not None:
+        crops += f", {classifier['crop_ms']:.2f} ms each"
+    details = [classifier["state"], classifier["source"], classifier["runs_on"], *classifier["notes"], crops]
+    if classifier["silent_alerts"]:
+        details.append(f"silent alerts: {', '.join(classifier['silent_alerts'])}")
+    details += [classifier["progress"], classifier["missing_labels"], classifier["problem"]]
+    return "; ".join(detail for detail in details if detail)
 
 
 def _print_cameras(status: Status) -> None:

@@ -46,6 +46,7 @@ def load(
     need_camera: bool = False,
     contents: Optional[ConfigContents] = None,
     last_good: bool = False,
+    check_classifier_files: bool = True,
 ) -> Config:
     """Returns the checked configuration, or raises one ConfigError with every fault.
 
@@ -53,7 +54,7 @@ def load(
     the disk now, and `last_good` says that a daemon has run on those contents before.
     """
     is_for_running = check_files or need_camera  # other commands, such as `edge counts`, send no message
-    context = ParseContext(portable, check_files, last_good, check_addresses=is_for_running)
+    context = ParseContext(portable, check_files, last_good, is_for_running, check_classifier_files)
     merged = merged_layers(file, overrides, context.problems, contents)
     config = context.read(SectionOf(Config), merged, "") or Config()
     if all_known(config):

@@ -68,15 +68,22 @@ class ParseContext:
     """Holds the settings and findings of one pass over a configuration.
 
     `portable` does without the board's variables, secrets and files, and `check_files=False` only without its files.
+    `check_classifier_files=False` is for the daemon, which detects without a classifier until its files are there.
     `check_addresses=False` does without Apprise, which alone can judge notify's addresses but takes long to load.
     `last_good` accepts what an older release may have stored as the last good configuration, such as a blank secret.
     """
 
     def __init__(
-        self, portable: bool = False, check_files: bool = True, last_good: bool = False, check_addresses: bool = True
+        self,
+        portable: bool = False,
+        check_files: bool = True,
+        last_good: bool = False,
+        check_addresses: bool = True,
+        check_classifier_files: bool = True,
     ) -> None:
         self.portable = portable
         self.check_files = check_files and not portable
+        self.check_classifier_files = check_classifier_files
         self.check_addresses = check_addresses
         self.last_good = last_good
         self.problems: List[Problem] = []

@@ -74,6 +74,23 @@ class EngineStatus(TypedDict):
     impossible_output: bool
 
 
+class ClassifierStatus(TypedDict):
+    source: str  # without secrets
+    state: str  # of the classifier that the configuration names: a value of ClassifierState
+    progress: Optional[str]  # of a download or a build
+    problem: Optional[str]  # why the latest attempt has failed
+    # These five describe the classifier in use, which may be the one from before an edit.
+    model_sha256: Optional[str]
+    runs_on: Optional[str]  # None while none is in use
+    precision: Optional[str]
+    labels: List[str]
+    notes: List[str]
+    missing_labels: Optional[str]  # tells of the labels that alerts ask for, and that the one in use lacks
+    silent_alerts: List[str]  # those that cannot fire, for lack of this classifier or of such a label
+    crops: int  # classified so far
+    crop_ms: Optional[float]  # the engine's time for one crop
+
+
 class ThermalStatus(TypedDict):
     duty: float  # the share of time that the engine may work
     slowed_seconds: float
@@ -208,6 +225,7 @@ class _WrittenStatus(TypedDict):
     cameras: Dict[str, CameraStatus]
     stages: Dict[str, Percentiles]
     engine: EngineStatus
+    classifiers: Dict[str, ClassifierStatus]
     thermal: ThermalStatus
     alerts: Dict[str, AlertStatus]
     switches: SwitchesStatus

@@ -27,6 +27,10 @@ METRICS = {
     "frames_skipped_total": "Frames that were passed over because nothing moved.",
     "close_ups_total": "Further looks at parts of frames, for objects that are too small for the look at the whole.",
     "stage_duration_seconds": "Time that a frame spent in each stage.",
+    "classifier_info": "Always 1. Its labels tell which model the classifier in use is.",
+    "classifier_up": "Whether the classifier is in use, if only the one from before an edit.",
+    "classifier_crops_total": "Crops that went through the classifier.",
+    "classifier_crop_seconds": "The engine's time for one crop.",
     "detections_total": "Boxes, summed over all frames.",
     "objects": "Tracked objects in view now.",
     "zone_objects": "Tracked objects in the zone now.",
@@ -119,6 +123,18 @@ def _cameras(status: Status) -> Iterator[Sample]:
         yield "close_ups_total", camera["close_ups"], labels
 
 
+def _classifiers(status: Status) -> Iterator[Sample]:
+    for name, classifier in status["classifiers"].items():
+        labels = {"classifier": name}
+        crop_ms = classifier["crop_ms"]
+        yield "classifier_up", classifier["runs_on"] is not None, labels
+        yield "classifier_crops_total", classifier["crops"], labels
+        yield "classifier_crop_seconds", None if crop_ms is None else round(crop_ms / 1000, 6), labels
+        if classifier["model_sha256"] and classifier["precision"]:
+            facts = {"model_sha256": classifier["model_sha256"], "precision": classifier["precision"]}
+            yield "classifier_info", 1, {**labels, **facts}
+
+
 def _scenes(source: MetricsSource) -> Iterator[Sample]:
     """Yields lines and zones from 0 on, since Prometheus would miss the first step of a series that began at 1."""
     statistics = source.statistics
@@ -196,6 +212,7 @@ def _samples(source: MetricsSource) -> Iterator[Sample]:
         return
     yield from _health(status["health"])
     yield from _cameras(status)
+    yield from _classifiers(status)
     yield from _scenes(source)
     yield from _alerts(status)
     yield from _outputs(status)

@@ -10,7 +10,8 @@ from edge.util.logs import RepeatingFault
 log = logging.getLogger(__name__)
 
 _SUMMARY_EVERY = 60.0  # seconds
-_LOGGED_AT_THEIR_SOURCE = ("camera", "engine", "outputs", "configuration")  # with more detail than a check has
+# These log their own faults, with more detail than a check has.
+_LOGGED_AT_THEIR_SOURCE = ("camera", "engine", "classifiers", "outputs", "configuration")
 
 
 def headline(status: Status) -> str:

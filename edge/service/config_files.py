@@ -57,7 +57,8 @@ def _watch_writers() -> Optional[WriterWatch]:
 class ConfigFiles:
     """The configuration file, its drop-ins and the files that they name. `overrides` come from the command line.
 
-    With `check_files` off, a recording or model that is absent at the start is no error, and is waited for.
+    With `check_files` off, a recording or model that is absent at the start is no error, and is waited for. A
+    classifier's file always is, so that it holds up neither a start nor an edit.
     """
 
     def __init__(self, file: Optional[Path], overrides: Sequence[Node], check_files: bool) -> None:
@@ -119,7 +120,13 @@ class ConfigFiles:
         if contents is None:
             contents = read_contents(self._file)  # this time its error is let through, and says why
         config = load(
-            self._file, self._overrides, check_files=check_files, need_camera=True, contents=contents, last_good=stored
+            self._file,
+            self._overrides,
+            check_files=check_files,
+            need_camera=True,
+            contents=contents,
+            last_good=stored,
+            check_classifier_files=False,
         )
         return ConfigVersion(config, contents)
 

@@ -6,7 +6,7 @@ import select
 import time
 from contextlib import closing, suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, BinaryIO, Dict, List, Optional
+from typing import TYPE_CHECKING, BinaryIO, Dict, List, Mapping, Optional, Sequence
 
 from edge.board.governor import Governor
 from edge.capture.cameras import Cameras
@@ -16,6 +16,7 @@ from edge.core.errors import UserError
 from edge.core.status import OutputStatus
 from edge.health import systemd
 from edge.health.statistics import RunStatistics
+from edge.inference.scheduling.crop_runner import RunningClassifier
 from edge.outputs.dispatcher import Dispatcher
 from edge.scene.camera_scenes import CameraScenes
 from edge.service.alert_memory import AlertMemoryFile
@@ -67,11 +68,17 @@ class _WakeUpPipe:
 class Daemon:
     """The thread that calls `run` only supervises, so it keeps going whatever a camera, the engine or an output does.
 
-    `annotate` is the folder of `edge run --annotate`. Raises UserError if another daemon has the runtime folder.
+    `annotate` is the folder of `edge run --annotate`, and `observers` see each result after the daemon's own. Raises
+    UserError if another daemon has the runtime folder.
     """
 
     def __init__(
-        self, files: ConfigFiles, first: ConfigVersion, stdout: BinaryIO, annotate: Optional[Path] = None
+        self,
+        files: ConfigFiles,
+        first: ConfigVersion,
+        stdout: BinaryIO,
+        annotate: Optional[Path] = None,
+        observers: Sequence[Observer] = (),
     ) -> None:
         self.has_stuck_threads = False  # after `run`. They could crash the interpreter's shutdown
         self._files = files
@@ -91,18 +98,20 @@ class Daemon:
         self.statistics = RunStatistics()
         environment = FeedEnvironment(config.paths.runtime, self._unattended, config.paths.cache)
         self.cameras = Cameras(is_jetson(config.board.root), environment)
-        scenes = CameraScenes(self.cameras.longest_gap)
-        watch = CameraWatch(self.cameras, scenes, self._duty)
+        self.scenes = CameraScenes(self.cameras.longest_gap)
+        watch = CameraWatch(self.cameras, self.scenes, self._duty)
         self._dispatcher = Dispatcher(stdout, self.cameras, commands, watch.occupancy, self._switches.is_on)
         live_frames = LiveFrames()
-        observers: List[Observer] = [watch.note_result, live_frames.offer]
+        own_observers: List[Observer] = [watch.note_result, live_frames.offer]
         self._annotated_pictures = _open_annotated_pictures(annotate) if annotate else None
         if self._annotated_pictures:
-            observers.append(self._annotated_pictures.offer)
+            own_observers.append(self._annotated_pictures.offer)
         self._alert_memory = AlertMemoryFile(config.paths.state, self._dispatcher.events_are_stored)
-        self._stages = FrameStages(scenes, self._dispatcher, observers, self._switches.is_on, self._alert_memory.found)
+        self._stages = FrameStages(
+            self.scenes, self._dispatcher, [*own_observers, *observers], self._switches.is_on, self._alert_memory.found
+        )
         self._detection = DetectionLoop(
-            self.cameras, scenes, watch, self._stages, self.statistics, self._duty, on_exit=self._wake_up.wake
+            self.cameras, self.scenes, watch, self._stages, self.statistics, self._duty, on_exit=self._wake_up.wake
         )
 
         # An edit's way: from the files, through the reconciler, to those parts.
@@ -129,6 +138,11 @@ class Daemon:
             self._http.status,
         )
         self._monitor = Monitor(config, status_builder, self._governor, watch, self._detection, self._dispatcher)
+
+    @property
+    def classifiers(self) -> Mapping[str, RunningClassifier]:
+        """The classifiers that the detection loop has, with their counts."""
+        return self._detection.classifiers
 
     def _duty(self) -> float:
         return self._governor.duty
@@ -234,11 +248,13 @@ class Daemon:
 
     def _shut_down(self) -> None:
         deadline = time.monotonic() + _STOP_WITHIN
-        loading = self._reconciler.loading
+        loadings = self._reconciler.classifiers.loadings
+        if self._reconciler.loading:
+            loadings.append(self._reconciler.loading)
         self._command_socket.close()
         self._detection.stop()
         self._http.stop()
-        if loading:
+        for loading in loadings:
             loading.cancel()
         self.cameras.close()
 
@@ -246,7 +262,7 @@ class Daemon:
         if self._annotated_pictures:
             self._annotated_pictures.stop()
             ended.append(self._annotated_pictures.join(_LAST_PICTURE_WITHIN))
-        if loading:
+        for loading in loadings:
             ended.append(loading.join(deadline - time.monotonic()))
         ended.append(self._http.join(deadline - time.monotonic()))
         ended.append(self._dispatcher.close())  # only now, so that the final frames' events are stored

@@ -14,6 +14,7 @@ from edge.core.errors import EdgeError, import_failure
 from edge.core.picture import Picture
 from edge.inference.backend import Backend
 from edge.inference.loader import open_backend
+from edge.models.download import DownloadError
 from edge.scene.rules import check_plan
 from edge.service.camera_pictures import CameraPictures
 from edge.util.progress import set_observer
@@ -22,6 +23,16 @@ log = logging.getLogger(__name__)
 
 _MEMORY_FOR_A_BUILD = 1.5e9  # bytes
 TOO_LITTLE_MEMORY = f"under {_MEMORY_FOR_A_BUILD / 1e6:.0f} MB are free"
+BUILD_BY_HAND = "to build it, stop the service and run `edge engine build`"
+PAUSE_FOR_MEMORY = 600.0  # seconds
+
+# Seconds before the first retry, and the most to which that pause doubles.
+_DOWNLOAD_RETRY = (2.0, 600.0)
+_BUILD_RETRY = (30.0, 6 * 3600.0)
+
+
+class NoRoomToBuild(EdgeError):
+    """Too little memory is free to build beside the engine that works."""
 
 
 class ModelIdentity(NamedTuple):
@@ -61,6 +72,18 @@ def memory_is_short(config: Config) -> bool:
     return free is not None and free < _MEMORY_FOR_A_BUILD
 
 
+def require_room_to_build(config: Config) -> None:
+    """Raises NoRoomToBuild if memory is short. It is for builds that are not worth unloading the detector."""
+    if memory_is_short(config):
+        raise NoRoomToBuild(f"{TOO_LITTLE_MEMORY}, too few for a build beside the daemon; {BUILD_BY_HAND}")
+
+
+def pause_before_retry(error: EdgeError, earlier_failures: int) -> float:
+    """Returns the seconds to wait after a failure that may pass."""
+    first_pause, longest_pause = _DOWNLOAD_RETRY if isinstance(error, DownloadError) else _BUILD_RETRY
+    return min(first_pause * 2 ** min(earlier_failures, 20), longest_pause)
+
+
 def explain_failure(error: Exception) -> EdgeError:
     """Words any failure of a new model as one with a remedy, since none may end a daemon that works."""
     if isinstance(error, EdgeError):
@@ -76,7 +99,7 @@ class _Cancelled(BaseException):
 
 
 class ModelLoading:
-    """One attempt to open the model of `config`. Its thread starts at once, and calls `on_done` at its end.
+    """One attempt to open a model of `config`. Its thread starts at once, and calls `on_done` at its end.
 
     The thread calls `open_model` with a function to call before an engine is built. That one calls `make_room`, which
     returns whether detection goes on beside the build.

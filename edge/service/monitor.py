@@ -12,6 +12,7 @@ from edge.core.status import Status
 from edge.health import daemon_checks, machine_checks, systemd
 from edge.health.board_checks import board_checks
 from edge.health.check import Check, verdict
+from edge.health.classifier_checks import classifier_checks
 from edge.health.status_file import StatusWriter
 from edge.health.status_log import StatusLog, headline
 from edge.outputs.dispatcher import Dispatcher
@@ -82,6 +83,7 @@ class Monitor:
             *daemon_checks.camera_checks(status),
             *daemon_checks.counting_checks(status, MIN_COUNTING_FPS),
             daemon_checks.engine_check(status),
+            *classifier_checks(status),
             daemon_checks.throughput_check(status),
             *board_checks(status["board"], config.board, self._governor.duty),
             machine_checks.memory_check(config.board.root),

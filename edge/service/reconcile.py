@@ -15,7 +15,8 @@ unusable, the whole edit is undone.
     IN_USE    it is unloaded for a build that an edit has cancelled    DUE
 
 While a model is IN_USE, refit.py may open it again at an input size that suits the cameras better. That is no new
-model, so it changes no state here, and its failure undoes no edit.
+model, so it changes no state here, and its failure undoes no edit. Nor does that of a classifier, which has its states
+in classifier_slot.py.
 
 `_roll_back` is the only way back to the last good configuration.
 """
@@ -29,7 +30,8 @@ from typing import Callable, Dict, List, Optional, Tuple
 
 from edge.capture.cameras import Cameras
 from edge.capture.frame_sizes import FrameSizes
-from edge.config.class_lists import camera_class_lists
+from edge.config.camera_source import RECORDING
+from edge.config.class_lists import camera_class_lists, classifier_class_lists
 from edge.config.options import Config
 from edge.core.errors import EdgeError, UserError
 from edge.inference.backend import Backend
@@ -38,6 +40,7 @@ from edge.models.download import DownloadError
 from edge.outputs.dispatcher import Dispatcher
 from edge.scene.rules import make_plan
 from edge.service.camera_pictures import CameraPictures
+from edge.service.classifier_set import ClassifierSet, DetectorActivity
 from edge.service.config_files import ConfigFiles, ConfigVersion
 from edge.service.detection_loop import DetectionLoop, ModelSetup
 from edge.service.model_loading import (
@@ -48,16 +51,13 @@ from edge.service.model_loading import (
     memory_is_short,
     model_identity,
     open_soonest,
+    pause_before_retry,
 )
 from edge.service.refit import Refitter
 from edge.util.identity import is_jetson
 from edge.util.logs import RepeatingFault
 
 log = logging.getLogger(__name__)
-
-# Seconds before the first retry, and the most to which that pause doubles.
-_DOWNLOAD_RETRY = (2.0, 600.0)
-_BUILD_RETRY = (30.0, 6 * 3600.0)
 
 
 class ModelState(enum.Enum):
@@ -95,6 +95,7 @@ class Reconciler:
         sizes = FrameSizes(first.config.paths.cache, is_jetson(first.config.board.root))
         self._pictures = CameraPictures(cameras, sizes)
         self._refitter = Refitter(self._pictures, wake)
+        self.classifiers = ClassifierSet(first.config, detection, wake)
 
         self.state = ModelState.DUE
         self.model_problem: Optional[str] = None
@@ -145,6 +146,7 @@ class Reconciler:
         # New folders have not been tried, so they must not become part of the last good configuration.
         contents = edited.contents if wanted.paths == running.paths else ()
         try:
+            self.classifiers.check_edit(wanted)
             self._apply(ConfigVersion(wanted.replace(**fixed_sections), contents))
         except UserError as error:
             self._files.reject(error)
@@ -162,6 +164,7 @@ class Reconciler:
 
         # Nothing can fail from here on.
         self._version = version
+        self.classifiers.configure(config)
         self._use(setup)
         if self._cameras.feeds:  # otherwise they start with the first model, so that a recording loses no frames
             self._cameras.configure(config.cameras)
@@ -199,9 +202,12 @@ class Reconciler:
         return True
 
     def _use(self, setup: Optional[ModelSetup]) -> None:
-        if setup != self._setup:
-            self._setup = setup
-            self._detection.change(setup)
+        if setup == self._setup:
+            return
+        if setup:
+            self.classifiers.follow_backend(setup.backend.name)
+        self._setup = setup
+        self._detection.change(setup)
 
     # The model's states.
 
@@ -221,6 +227,24 @@ class Reconciler:
             refitted = self._refitter.step(self.config, self._setup.backend)
             if refitted:
                 self._use(self._setup._replace(backend=refitted))
+        self.classifiers.step(self._detector_activity())
+        if self._setup and not self._cameras.feeds:
+            self._start_cameras()
+
+    def _detector_activity(self) -> DetectorActivity:
+        if self._setup is None:
+            return DetectorActivity.UNLOADED
+        # A retry does not count, or a detector that keeps failing would keep a classifier's build from ever ending.
+        is_first_try = self.state is ModelState.OPENING and self._failures == 0
+        return DetectorActivity.OPENING if is_first_try or self._refitter.target else DetectorActivity.SETTLED
+
+    def _start_cameras(self) -> None:
+        """Starts the cameras, unless they are all recordings that could end before their classifiers are ready."""
+        cameras = self.config.cameras
+        will_end = all(camera.source.kind == RECORDING and not camera.loop for camera in cameras.values())
+        if will_end and not self._unattended and self.classifiers.is_on_first_tries:
+            return
+        self._cameras.configure(cameras)
 
     def _enter_in_use(self) -> None:
         self.state = ModelState.IN_USE
@@ -228,11 +252,9 @@ class Reconciler:
         self._files.remember_as_good(self._version)
 
     def _enter_waiting(self, error: EdgeError) -> None:
-        first_pause, longest_pause = _DOWNLOAD_RETRY if isinstance(error, DownloadError) else _BUILD_RETRY
-        pause = min(first_pause * 2 ** min(self._failures, 20), longest_pause)
         self.state = ModelState.WAITING
         self.model_problem = str(error)
-        self._retry_at = time.monotonic() + pause
+        self._retry_at = time.monotonic() + pause_before_retry(error, self._failures)
         self._failures += 1
         self._failure_log.report(f"{error}. Trying again")
 
@@ -257,7 +279,6 @@ class Reconciler:
             raise
         self._loaded = loading.identity
         self._use(setup)
-        self._cameras.configure(self.config.cameras)
         _warn_of_unfilled_batches(backend, len(self.config.cameras))
         if not is_stand_in:
             self._enter_in_use()
@@ -324,12 +345,13 @@ def _same_detector(one: Config, other: Config) -> bool:
         and one.detection == other.detection
         and dict(camera_class_lists(one)) == dict(camera_class_lists(other))
         and _alert_demands(one) == _alert_demands(other)
+        and dict(classifier_class_lists(one)) == dict(classifier_class_lists(other))
     )
 
 
 def _alert_demands(config: Config) -> Dict[str, Tuple[object, ...]]:
     """Returns the options of each alert that a model may be unable to serve."""
-    return {name: (alert.camera, alert.place, alert.classes) for name, alert in config.alerts.items()}
+    return {name: (alert.camera, alert.place, alert.classes, alert.attributes) for name, alert in config.alerts.items()}
 
 
 def _warn_of_unfilled_batches(backend: Backend, cameras: int) -> None:

@@ -18,20 +18,24 @@ from typing import Callable, List, Optional
 
 from edge.capture.frame_sizes import FIRST_FRAME_SECONDS
 from edge.config.options import Config
-from edge.core.errors import EdgeError
 from edge.inference.backend import Backend
 from edge.inference.fitting.sizes import holds, needed_size, pads_pictures, size_text
 from edge.inference.loader import ModelLoader
 from edge.models.shapes import InputSize
 from edge.service.camera_pictures import CameraPictures
-from edge.service.model_loading import TOO_LITTLE_MEMORY, ModelLoading, explain_failure, memory_is_short
+from edge.service.model_loading import (
+    BUILD_BY_HAND,
+    PAUSE_FOR_MEMORY,
+    ModelLoading,
+    NoRoomToBuild,
+    explain_failure,
+    require_room_to_build,
+)
 
 log = logging.getLogger(__name__)
 
 _SETTLE_SECONDS = 1.0
-_PAUSE_FOR_MEMORY = 600.0  # seconds
-_PAUSE_AFTER_FAILURE = 3600.0
-_BUILD_BY_HAND = "to build it, stop the service and run `edge engine build`"
+_PAUSE_AFTER_FAILURE = 3600.0  # seconds
 
 
 class RefitState(enum.Enum):
@@ -43,10 +47,6 @@ class RefitState(enum.Enum):
 
 class _SizeStays(Exception):
     """There is no better size to open. The message, if there is one, tells the user why not."""
-
-
-class _NoRoom(EdgeError):
-    """Too little memory is free to build beside the engine that works."""
 
 
 class _RefitAttempt:
@@ -110,7 +110,7 @@ class _RefitAttempt:
                 "so it is not used"
             )
         if loader.engines.has_given_up(fitted):
-            return f"the engine that fits the cameras has failed to build, and is not tried again; {_BUILD_BY_HAND}"
+            return f"the engine that fits the cameras has failed to build, and is not tried again; {BUILD_BY_HAND}"
         return ""
 
 
@@ -129,11 +129,15 @@ class Refitter:
         self._problem: Optional[str] = None
 
     @property
+    def target(self) -> Optional[InputSize]:
+        """Returns the size at which the model is being opened, once that has been chosen."""
+        return self._attempt.target if self._attempt and self.state is RefitState.OPENING else None
+
+    @property
     def note(self) -> Optional[str]:
         """Returns a sentence for the status, if the input is not the size that it could be."""
-        target = self._attempt.target if self._attempt else None
-        if self.state is RefitState.OPENING and target:
-            return f"the model is being prepared for {size_text(target)}, which fits the cameras"
+        if self.target:
+            return f"the model is being prepared for {size_text(self.target)}, which fits the cameras"
         return self._problem
 
     def reset(self) -> None:
@@ -184,8 +188,7 @@ class Refitter:
 
     def _start(self, config: Config, in_use: Backend) -> None:
         def refuse_without_room() -> bool:
-            if memory_is_short(config):
-                raise _NoRoom(f"{TOO_LITTLE_MEMORY}, too few for a build beside the daemon; {_BUILD_BY_HAND}")
+            require_room_to_build(config)
             return True
 
         self.state = RefitState.OPENING
@@ -201,7 +204,7 @@ class Refitter:
             self._report(str(reason) or None)
         except Exception as error:
             self.state = RefitState.WAITING
-            self._retry_at = now + (_PAUSE_FOR_MEMORY if isinstance(error, _NoRoom) else _PAUSE_AFTER_FAILURE)
+            self._retry_at = now + (PAUSE_FOR_MEMORY if isinstance(error, NoRoomToBuild) else _PAUSE_AFTER_FAILURE)
             self._report(f"detection goes on without the engine that fits the cameras: {explain_failure(error)}")
         else:
             self._report(None)

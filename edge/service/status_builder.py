@@ -14,6 +14,7 @@ from edge.core.status import (
     BoardReading,
     CameraFaultStatus,
     CameraStatus,
+    ClassifierStatus,
     ConfigurationStatus,
     EngineStatus,
     HttpStatus,
@@ -25,6 +26,7 @@ from edge.health.check import verdict
 from edge.health.statistics import STAGES, Rates, RunStatistics
 from edge.health.status_file import FORMAT, boot_id
 from edge.service.camera_watch import CameraWatch
+from edge.service.classifier_status import classifier_section
 from edge.service.config_files import ConfigFiles
 from edge.service.detection_loop import DetectionLoop
 from edge.service.reconcile import Reconciler
@@ -84,6 +86,7 @@ class StatusBuilder:
             cameras=cameras,
             stages=stages,
             engine=self._engine_section(now, median_ms=stages["inference"].get("p50")),
+            classifiers=self._classifier_sections(),
             thermal=ThermalStatus(duty=self._governor.duty, slowed_seconds=round(self._governor.slowed_seconds, 1)),
             alerts={name: AlertStatus(on=self._switches.is_on(name)) for name in self._reconciler.config.alerts},
             switches=self._switches.status(),
@@ -144,6 +147,10 @@ class StatusBuilder:
             sees_phantoms=backend is not None and backend.sees_phantoms,
             impossible_output=invalid_at is not None and now - invalid_at < _REPORT_INVALID_OUTPUT_FOR,
         )
+
+    def _classifier_sections(self) -> Dict[str, ClassifierStatus]:
+        config = self._reconciler.config
+        return {name: classifier_section(config, slot) for name, slot in self._reconciler.classifiers.slots.items()}
 
     def _configuration_section(self) -> ConfigurationStatus:
         problem = self._files.problem

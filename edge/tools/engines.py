@@ -1,116 +1,117 @@
-"""The work of `edge engine build`, `export`, `import` and `prune`, on the engine that the daemon would use."""
+"""The work of `edge engine build`, `export`, `import` and `prune`, on the engines that the daemon would use."""
 
 import logging
 from pathlib import Path
-from typing import BinaryIO, Callable, List, Optional
+from typing import TYPE_CHECKING, BinaryIO, Callable, Iterator, List, Mapping, Optional, Tuple, TypeVar, Union
 
-from edge.capture.frame_sizes import FrameSizes
 from edge.config.options import Config
-from edge.core.errors import UserError
-from edge.inference.fitting.sizes import seen_sizes
-from edge.inference.loader import ModelLoader, require_gpu, require_onnx
-from edge.models.shapes import InputSize
-from edge.service.model_loading import memory_is_short
-from edge.tools.daemon_status import any_daemon_runs
-from edge.util.identity import is_jetson
+from edge.core.errors import EdgeError, UserError
+from edge.inference.classifiers import errors_of_classifier
+from edge.inference.loader import require_gpu, require_onnx
+from edge.tools import engine_bundle
+from edge.tools.classifier_engine import ClassifierEngine
+from edge.tools.detector_engine import DetectorEngine
+
+if TYPE_CHECKING:
+    from edge.inference.gpu.engine_source import ExportedEngine
 
 log = logging.getLogger(__name__)
 
-
-class _NoBuildNow(Exception):
-    """An engine cannot be built beside the daemon, which has another one."""
+_Engine = Union[DetectorEngine, ClassifierEngine]
+_Result = TypeVar("_Result")
 
 
 class EngineCommands:
-    """Making one raises UserError without TensorRT, whatever `model.backend` says, or without an ONNX file."""
+    """Making one raises UserError without TensorRT, whatever `model.backend` says.
+
+    Each method works on the detector's engine and then on the classifiers'. One that fails does not stop the others,
+    and its error is raised at the end.
+    """
 
     def __init__(self, config: Config) -> None:
         require_gpu()
-        self._config = config
-        self._loader = ModelLoader(config.with_model(backend="tensorrt"))
-        require_onnx(self._loader.model.file)
+        self._config = config.with_model(backend="tensorrt")
 
-    def build(self, gpu_is_busy: bool, timing_cache: Optional[bytes], rebuild: bool) -> Path:
-        """Returns the engine's path. Unlike the daemon, it also tries a size that has failed before."""
-        engines = self._loader.engines
-        imported = engines.imported_sizes() if engines and not rebuild else []
-        pictures = [] if imported else self._pictures()
-        if imported:
-            size = imported[0]
-        elif engines:
-            size = self._loader.fitter.size_for(pictures)
-        else:
-            size = self._loader.given_size
-        source = self._loader.engine_source(size)
-        source.ensure(lambda: gpu_is_busy, timing_cache, rebuild)
-        if engines and rebuild:
-            engines.record.forget_import()
-        if engines and pictures and engines.is_outrun(size, pictures):
-            log.warning("%s has a slower precision than another engine, so the daemon uses that other one", source.path)
-            return self._loader.engine_source(engines.size_for(pictures)).path
-        return source.path
+    def build(self, gpu_is_busy: bool, timing_cache: Optional[bytes], rebuild: bool) -> Iterator[Path]:
+        """Yields each engine's path. Unlike the daemon, it also tries a build that has failed before."""
+        for _, path in self._on_each(lambda _, engine: engine.build(gpu_is_busy, timing_cache, rebuild)):
+            yield path
 
     def export(self, before_build: Callable[[], bool]) -> bytes:
-        """Returns the engine's file. `before_build` may refuse a build, and returns whether a daemon is running.
+        """Returns one file with all engines. `before_build` may refuse a build, and returns whether a daemon runs."""
+        return engine_bundle.pack(dict(self._on_each(lambda _, engine: engine.export(before_build))))
 
-        A daemon may still be working with an engine of another size. If no build can be made beside it, that is taken.
-        """
-        pictures = self._pictures()
-        source = self._loader.engine_source(self._loader.size_for(pictures, prefer_cached=not pictures))
-        has_other_engine = self._loader.has_any_engine()
+    def import_engines(self, file: BinaryIO, gpu_is_busy: bool) -> Iterator[Path]:
+        """Checks and tests the exported engines that this configuration uses, and yields their paths in the cache."""
+        exports = engine_bundle.unpack(file)
 
-        def check_room() -> bool:
-            try:
-                daemon_runs = before_build()
-            except UserError:
-                if has_other_engine:
-                    raise _NoBuildNow from None
-                raise
-            if daemon_runs and has_other_engine and memory_is_short(self._config):
-                raise _NoBuildNow
-            return daemon_runs
+        def import_one(section: str, engine: _Engine) -> Optional[Path]:
+            export = _export_for(section, engine, exports)
+            if export is None:
+                log.warning("%s has no engine for %s, so this board builds its own", file.name, section)
+                return None
+            return engine.import_engine(export, gpu_is_busy)
 
-        try:
-            source.ensure(check_room)
-            size = self._loader.size_for(pictures, prefer_cached=not pictures)  # the new engine may be a slower one
-        except _NoBuildNow:
-            log.warning("the engine that fits the cameras is not built yet, so this is the one that the daemon uses")
-            size = self._loader.size_for(pictures, prefer_cached=True)
-        source = self._loader.engine_source(size)
-        source.ensure(before_build)
-        return source.path.read_bytes()
-
-    def import_engine(self, file: BinaryIO, gpu_is_busy: bool) -> Path:
-        """Checks and tests an exported engine, and returns its path in the cache."""
-        from edge.inference.gpu.engine_source import read_export
-
-        export = read_export(file)
-        if self._loader.engines:
-            return self._loader.engines.import_engine(export, gpu_is_busy)
-        source = self._loader.engine_source(self._loader.given_size)
-        source.import_engine(export, gpu_is_busy)
-        return source.path
+        has_imported = False
+        for _, path in self._on_each(import_one):
+            if path:
+                has_imported = True
+                yield path
+        if not has_imported:
+            raise UserError(f"{file.name} has no engine for this configuration; export it from a board with the same")
 
     def files_in_use(self) -> List[Path]:
-        """Returns the files in the cache that the daemon would start on, and those that it would then move to."""
-        pictures = self._pictures()
-        sizes = [self._loader.size_for(pictures, prefer_cached=True)]
-        if pictures:
-            sizes.append(self._loader.size_for(pictures))
-        engines = self._loader.engines
-        fitted = self._loader.fitter.rounded_size_for(pictures)
-        if engines and pictures and engines.is_outrun(fitted, pictures):
-            sizes.append(fitted)  # without it, the daemon would build it again
-        files = self._loader.fitter.files_in_use(sizes)
-        for source in map(self._loader.engine_source, sizes):
-            files += [source.path, source.path_of_size_record]
-        return files
+        """Returns the files in the cache that the daemon needs."""
+        return [path for _, paths in self._on_each(lambda _, engine: engine.files_in_use()) for path in paths]
 
-    def _pictures(self) -> List[InputSize]:
-        """Returns the sizes that the daemon sees. One that runs has the cameras open, and has noted their sizes."""
-        if not self._loader.fits:
-            return []
-        config = self._config
-        sizes = FrameSizes(config.paths.cache, is_jetson(config.board.root))
-        sizes.probe(config.cameras.values(), live_too=not any_daemon_runs(config))
-        return seen_sizes(config.cameras.values(), sizes.of)
+    def _on_each(self, work: Callable[[str, _Engine], _Result]) -> Iterator[Tuple[str, _Result]]:
+        """Yields the section of each model that has an ONNX file, with what `work` returns for it."""
+        errors: List[EdgeError] = []
+        try:
+            detector = DetectorEngine(self._config)
+            if not self._config.classifiers:
+                require_onnx(detector.file)
+            if _is_buildable(engine_bundle.DETECTOR, detector):
+                yield engine_bundle.DETECTOR, work(engine_bundle.DETECTOR, detector)
+        except EdgeError as error:
+            errors.append(error)
+
+        for name in self._config.classifiers:
+            section = f"classifiers.{name}"
+            try:
+                with errors_of_classifier(name):
+                    classifier = ClassifierEngine(self._config, name)
+                    if _is_buildable(section, classifier):
+                        yield section, work(section, classifier)
+            except EdgeError as error:
+                errors.append(_error_like([error], f"{section}: {error}"))
+
+        if len(errors) == 1:
+            raise errors[0]
+        if errors:
+            raise _error_like(errors, "\n".join(map(str, errors)))
+
+
+def _is_buildable(section: str, engine: _Engine) -> bool:
+    if engine.file.is_engine:
+        log.info("%s is a finished engine, and is left out", section)
+    return not engine.file.is_engine
+
+
+def _export_for(section: str, engine: _Engine, exports: Mapping[str, "ExportedEngine"]) -> Optional["ExportedEngine"]:
+    """Returns the export of the same model, under whatever name, or else that of the same section."""
+    of_same_model = {
+        name: export
+        for name, export in exports.items()
+        if export.header["key"].get("model_sha256") == engine.file.sha256
+    }
+    if of_same_model and section not in of_same_model:
+        return next(iter(of_same_model.values()))
+    return exports.get(section)
+
+
+def _error_like(causes: List[EdgeError], message: str) -> EdgeError:
+    """Returns a UserError if all causes are, so that the exit status stays theirs."""
+    if all(isinstance(cause, UserError) for cause in causes):
+        return UserError(message)
+    return EdgeError(message)

@@ -65,3 +65,26 @@ def test_a_change_passes_if_the_unit_is_soon_and_steadily_no_worse(
     monkeypatch.setattr(gate, "ask", ask)
     status = gate.main(60, "edge", json.dumps(before).encode() if before else b"\n")
     assert (status == 0, sum(slept[1:])) == (passes, seconds)
+
+
+@pytest.mark.parametrize(
+    "state, problem, ready_at, passes, seconds",
+    [
+        ("building", None, 5000, True, 5015),
+        ("queued", None, 99999, False, 10855),
+        ("building", "the last build has failed", 5000, False, 60),
+        ("failed", "no such file", 5000, False, 60),
+    ],
+)
+def test_only_a_classifiers_first_build_is_waited_for(monkeypatch, state, problem, ready_at, passes, seconds):
+    slept = [1000]
+    monkeypatch.setattr(gate, "time", SimpleNamespace(monotonic=lambda: sum(slept), sleep=slept.append))
+
+    def ask(_, command):
+        if command == "health":
+            return WELL if sum(slept[1:]) >= ready_at else report(classifiers_helmet="degraded")
+        return {"engine": {"progress": None}, "classifiers": {"helmet": {"state": state, "problem": problem}}}
+
+    monkeypatch.setattr(gate, "ask", ask)
+    status = gate.main(60, "edge", json.dumps(WELL).encode())
+    assert (status == 0, sum(slept[1:])) == (passes, seconds)

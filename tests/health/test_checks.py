@@ -41,7 +41,8 @@ def test_an_ignored_name_stands_for_the_checks_below_it(ignore, ignored):
 
 def test_each_check_in_the_manual_can_be_ignored():
     manual = (ROOT / "docs/health.md").read_text(encoding="utf-8")
-    first_cells = re.findall(r"(?m)^\| (`[a-z].*?) \|", manual)
+    table = manual.split("## Checks")[1].split("##")[0]
+    first_cells = re.findall(r"(?m)^\| (`[a-z].*?) \|", table)
     names = [re.sub(r"<\w+>", "1", name) for cell in first_cells for name in re.findall(r"`(.*?)`", cell)]
     assert {"switches", "outputs.alert_memory", "outputs.notify.1", "outputs.pictures", "outputs.clips"} <= set(names)
     assert load(None, [override("test", {"health": {"ignore": names}})]).health.ignore == tuple(names)

@@ -14,7 +14,7 @@ from edge.health.statistics import RunStatistics
 from edge.models.download import DownloadError
 from edge.outputs.dispatcher import Dispatcher
 from edge.scene.camera_scenes import CameraScenes
-from edge.service import model_loading, reconcile
+from edge.service import model_loading
 from edge.service.camera_watch import CameraWatch
 from edge.service.config_files import ConfigFiles
 from edge.service.detection_loop import DetectionLoop
@@ -129,7 +129,7 @@ def test_a_failure_that_may_pass_is_tried_again_after_a_pause(running, monkeypat
     old_backend = running.backend
     with monkeypatch.context() as outage:
         outage.setattr(model_loading, "open_backend", network_is_down)
-        outage.setattr(reconcile, "_DOWNLOAD_RETRY", (0.2, 0.2))
+        outage.setattr(model_loading, "_DOWNLOAD_RETRY", (0.2, 0.2))
         running.edit("second.onnx")
         running.step_until(ModelState.WAITING)
         assert (running.reconciler.model_problem, running.backend) == ("no network", old_backend)

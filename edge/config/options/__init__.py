@@ -1,5 +1,6 @@
 """Every option. docs/options.md and the JSON Schema are generated from these declarations."""
 
+import copy
 import re
 from ipaddress import ip_address
 from pathlib import Path
@@ -14,9 +15,10 @@ from edge.config.options.detection import DetectionConfig
 from edge.config.options.model import ModelConfig
 from edge.config.options.outputs import OutputsConfig
 from edge.config.options.plugins import PluginConfig
-from edge.config.parsing import all_known
+from edge.config.parsing import ParseContext, all_known
 from edge.config.scalars import Choice, Flag, Name, Number, Scalar, Secret, Text
 from edge.config.sections import Conflicts, NamedSections, Section, option, section
+from edge.config.tree import Node
 from edge.core.errors import UserError, suggest
 from edge.core.limits import CAMERAS, CLASSIFIERS, PLUGINS
 from edge.util.masking import mask
@@ -111,11 +113,12 @@ class CheckName(Scalar):
     """The name of a health check."""
 
     _PER_CAMERA = ("camera", "picture", "counting")
-    # Any name may follow these, since a fleet's units differ in their cameras, addresses and plug-ins.
-    _GROUPS = (*_PER_CAMERA, "outputs.notify", "outputs.plugins")
+    # Any name may follow these, since a fleet's units differ in their cameras, classifiers, addresses and plug-ins.
+    _GROUPS = (*_PER_CAMERA, "classifiers", "outputs.notify", "outputs.plugins")
     _NAMES = (
         *_PER_CAMERA,
         "engine",
+        "classifiers",
         "throughput",
         "heat",
         "clocks",
@@ -150,6 +153,18 @@ class HealthConfig(Section):
     )
 
 
+class NamedClassifiers(NamedSections):
+    """The classifiers. Their files must be there only if the pass asks for that."""
+
+    def __init__(self) -> None:
+        super().__init__(ClassifierConfig, CLASSIFIERS)
+
+    def read(self, node: Node, key: str, context: ParseContext) -> Dict[str, Any]:
+        own_context = copy.copy(context)  # it shares the lists of findings
+        own_context.check_files = context.check_files and context.check_classifier_files
+        return super().read(node, key, own_context)
+
+
 class Config(Section):
     device: DeviceConfig = section(DeviceConfig, "This unit.")
     paths: PathsConfig = section(
@@ -161,7 +176,7 @@ class Config(Section):
     model: ModelConfig = section(ModelConfig, "The model, and how it runs.")
     detection: DetectionConfig = section(DetectionConfig, "Which boxes are reported.")
     classifiers: Dict[str, ClassifierConfig] = option(
-        NamedSections(ClassifierConfig, CLASSIFIERS), {}, "Second models that look at each tracked object, by name."
+        NamedClassifiers(), {}, "Second models that look at each tracked object, by name."
     )
     alerts: Dict[str, AlertConfig] = option(NamedAlerts(), {}, "What to be told of, by name.")
     board: BoardConfig = section(

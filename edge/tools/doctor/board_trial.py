@@ -93,7 +93,7 @@ class BoardTrial:
             log.warning("the clocks were not given back: %s", error)
 
     def _build_engine(self) -> Check:
-        path = self._run_edge("engine", "build")
+        path = self._run_edge("engine", "build").splitlines()[0]  # the others are the classifiers'
         engines = self._run_edge("engine", "list", "--json")
         self.archive_parts["engines.json"] = engines
         built = next(engine for engine in engines if engine["path"] == path)

@@ -46,6 +46,7 @@ def _all_checks(
         yield system_checks.check_folder("state", config.paths.state)
         yield system_checks.check_folder("cache", config.paths.cache)
         yield system_checks.check_model(config)
+        yield from system_checks.check_classifiers(config)
 
     imports = import_libraries()
     working = {name for name, result in imports.items() if not result.error}

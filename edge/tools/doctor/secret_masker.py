@@ -42,7 +42,7 @@ _COMMENT_OR_NEXT_KEY = r"\s+#.*|,\s+\w+:\s.*"
 _NOT_A_LITERAL = r"""["']?\$\{|!file\s|null\b"""
 _HARMLESS_VALUE = r"(?i).{0,3}|[a-z]{4,5}|-?[0-9]{1,3}\.[0-9]{1,3}|[0-9]{1,3}[a-z]{1,2}|/dev/[\w/.-]+"
 _PLAIN_VALUE = r"(?i)[a-z]{6,7}|[0-9]{4,5}"  # more likely a setting or a port than a key
-_KEYS_OF_NAMES = r"\.(?:cameras|alerts|plugins|cameras\.[^.]+\.(?:zones|lines|routes))"
+_KEYS_OF_NAMES = r"\.(?:cameras|classifiers|alerts|plugins|cameras\.[^.]+\.(?:zones|lines|routes))"
 _LONG_SECRET_CHARACTERS = 8
 
 

@@ -1,10 +1,10 @@
-"""Checks the system around the daemon: its units and account, the locale, folders, board tools and the model's file."""
+"""Checks the system around the daemon: its units and account, the locale, folders, board tools and model files."""
 
 import os
 import re
 import sys
 from pathlib import Path
-from typing import Dict, Iterator
+from typing import Dict, Iterator, Optional
 
 from edge.board.power_modes import PowerModes
 from edge.config.camera_source import CSI
@@ -104,17 +104,25 @@ def check_board_tools(config: Config) -> Iterator[Check]:
 
 
 def check_model(config: Config) -> Check:
-    """Checks that the model's file is there and has the configured hash. It downloads nothing."""
-    source = config.model.source
-    cache = config.paths.cache
+    return _check_model_file("model", config.model.source, config.model.sha256, config.paths.cache, CRITICAL)
+
+
+def check_classifiers(config: Config) -> Iterator[Check]:
+    """Yields a check of each classifier's file. None is critical, since detection goes on without it."""
+    for name, options in config.classifiers.items():
+        yield _check_model_file(f"classifiers.{name}", options.source, options.sha256, config.paths.cache, DEGRADED)
+
+
+def _check_model_file(section: str, source: str, sha256: Optional[str], cache: Path, severity: str) -> Check:
+    """Checks that a model's file is there and has the configured hash. It downloads nothing."""
     if "://" in source:
-        return Check("model", UNKNOWN, "it has an address, from which it is fetched if it is not cached")
+        return Check(section, UNKNOWN, "it has an address, from which it is fetched if it is not cached")
     if source in catalogue():
         if os.path.exists(cached_path(source, cache)):
-            return Check("model", OK, f"{source} is cached")
-        return Check("model", UNKNOWN, f"{source} is not cached: the first start needs the network")
+            return Check(section, OK, f"{source} is cached")
+        return Check(section, UNKNOWN, f"{source} is not cached: the first start needs the network")
     try:
-        return Check("model", OK, str(fetch(source, config.model.sha256, cache).path))
+        return Check(section, OK, str(fetch(source, sha256, cache).path))
     except EdgeError as error:
-        cause_and_remedy = str(error).rsplit("; ", 1)
-        return Check("model", CRITICAL, *cause_and_remedy)
+        cause, _, remedy = str(error).rpartition("; ")
+        return Check(section, severity, cause, remedy.replace(" model.", f" {section}."))

@@ -215,6 +215,20 @@ def test_locale_power_mode_model_and_jtop(machine, monkeypatch):
     assert machine.faults("board.power_mode=maxn") == {}
 
 
+def test_a_classifiers_file_is_checked_as_the_models_is(machine):
+    machine.write("helmet.onnx", "some bytes")
+    assert machine.faults(f"classifiers.helmet.source={machine.folder}/helmet.onnx") == {}
+    machine.configure(
+        f"classifiers: {{helmet: {{source: helmet.onnx, sha256: '{'0' * 64}'}}, cap: {{source: a.onnx}}}}"
+    )
+    assert_named(
+        machine.faults(),
+        configuration=["classifiers.cap.source", "does not exist"],
+        classifiers__helmet=["correct classifiers.helmet.sha256"],
+        classifiers__cap=["correct classifiers.cap.source"],
+    )
+
+
 def test_a_broken_configuration_is_one_check_among_the_others(machine):
     machine.configure("detection: {min_scor: 1}")
     machine.remove("tensorrt")
