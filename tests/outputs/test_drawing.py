@@ -6,6 +6,7 @@ import cv2
 import numpy as np
 import pytest
 
+from edge.core.attributes import Attribute
 from edge.core.picture import Picture
 from edge.outputs.drawing import FigureOverlay, draw
 from tests.scene.simulation import LABELS, detections, person
@@ -25,8 +26,9 @@ def test_captions_do_not_overprint_each_other(top, monkeypatch):
     monkeypatch.setattr(cv2, "putText", recording_put_text)
     crowd = detections([person(300 + 8 * number, top + 70, 0.9 - number / 100) for number in range(12)])
     figures = FigureOverlay(zones=[(((0.45, top / 360), (0.9, 0.9), (0.2, 0.9)), "yard: 12 inside")])
-    canvas = draw(Picture(np.full((360, 640, 3), 200, np.uint8)), crowd, LABELS, range(1, 13), figures)
+    attributes = {2: {"helmet": Attribute("bare", 0.9)}}
+    canvas = draw(Picture(np.full((360, 640, 3), 200, np.uint8)), crowd, LABELS, range(1, 13), figures, attributes)
 
-    assert [text for text, _ in written[:3]] == ["yard: 12 inside", "person #1 0.90", "person #2 0.89"]
+    assert [text for text, _ in written[:3]] == ["yard: 12 inside", "person #1 0.90", "person #2 0.89 (helmet: bare)"]
     assert all(ink.any() and canvas[ink].max() < 140 for _, ink in written)  # nothing was painted over one
     assert not any((one & other).any() for (_, one), (_, other) in itertools.combinations(written, 2))

@@ -77,6 +77,7 @@ def test_an_alert_gives_one_message_with_its_picture_and_link(tmp_path, phone, a
 
 
 OBJECT = {"camera": "front", "label": "car", "track": 3}
+ATTRIBUTES = {"attributes": {"colour": {"label": "{red}", "score": 0.9}, "roof": {"label": "no", "score": 0.8}}}
 WORDINGS = [
     (events.OBJECT_APPEARED, OBJECT, "Seen by front", "car came into view"),
     (events.OBJECT_LEFT, {**OBJECT, "dwell": 4.5}, "Gone from front", "car left the view after 4.5 s"),
@@ -105,6 +106,8 @@ WORDINGS = [
     ),
     (events.OBJECT_LEFT, {**OBJECT, "dwell": 30012.3}, "Gone from front", "car left the view after 8.3 h"),
     (events.ALERT, {**OBJECT, "alert": "in", "line": "a"}, "Alert: in", "car crossed line a"),
+    (events.ALERT, {**OBJECT, **ATTRIBUTES, "alert": "a"}, "Alert: a", "car (colour: {red}, roof: no) in view"),
+    (events.OBJECT_APPEARED, {**OBJECT, **ATTRIBUTES}, "Seen by front", "car (colour: {red}, roof: no) came into view"),
     (
         events.ALERT_SWITCHED,
         {"alert": "jam", "on": False, "origin": "mqtt"},

@@ -131,7 +131,10 @@ def test_alerts_trips_switches_and_plugins_are_put_into_words_in_the_list_and_on
     switch = {"type": "alert_switched", "alert": "gate"}
     trip = {"route": "north", "seconds": 1.94, "speed_kmh": 44.6}
     data = {"plate": "<b>AB 12</b>", "open": True, "path": list(range(100))}
+    painted = {"attributes": {"colour": {"label": "<i>red", "score": 0.9}, "roof": {"label": "no", "score": 0.8}}}
     cases = [
+        ({**alert, **painted}, "gate: car (colour: <i>red, roof: no) in view", "a"),
+        ({"type": "object_left", **car, **painted}, "car #7 (colour: <i>red, roof: no) went away", "a"),
         ({**alert, "zone": "yard", "count": 3}, "gate: 3 objects (such as car) in yard", "a"),
         ({**alert, "line": "kerb", "direction": "in"}, "gate: car crossed kerb, in", "a"),
         ({**alert, **trip}, "gate: car took north", "a · in 1.9 s · 45 km/h"),

@@ -7,7 +7,7 @@ import pytest
 
 from tests.board import trees
 from tests.helpers import edge, until, write_video
-from tests.tiny_models import constant_model, save, spot_picture, yolox_table
+from tests.tiny_models import AS_SPOTS, constant_model, save, spot_classifier, spot_picture, yolox_table
 from tests.web.browser import DESKTOP, PHONE, find, resize, stroke, texts
 from tests.web.conftest import fake_camera, http_request, url
 
@@ -151,6 +151,17 @@ def test_an_engine_build_shows_its_progress(site, browser):
         shows(browser, "#progress", "building")
         shows(browser, ".cover", "when the model is ready")
         daemon.stop()
+
+
+def test_a_box_shows_its_attributes_as_text(site, browser):
+    save(spot_classifier(), site.folder / "colour.onnx")
+    labels = [MARKUP.replace("$", "$$"), "green", "red"]
+    site.save(classifiers={"colour": {"source": "colour.onnx", "labels": labels, "preprocess": AS_SPOTS}})
+    with site.start():
+        browser.get(url())
+        shows(browser, ".box", "(colour: red)")
+        shows(browser, ".box", f"(colour: {MARKUP})")
+        assert not browser.find_elements("css selector", "[onerror]")
 
 
 def test_labels_of_boxes_do_not_overprint_each_other(site, browser):
