@@ -5,9 +5,11 @@ import time
 
 import numpy as np
 
+from edge.core.attributes import ClassifiedCrop
 from edge.core.frame import Frame, FrameResult
 from edge.core.picture import NV12, Picture
 from edge.scene.motion import MotionGate
+from tests.scene.attributes.rig import HELMET, ClassifiedCamera
 from tests.scene.simulation import DOOR, LABELS, YARD, SimulatedScene, detections, person
 
 FRAMES = 2000
@@ -54,6 +56,24 @@ def report_usual_frame():
     report("9 objects and a line in 1280x720 NV12, with pauses", SimulatedScene(lines=DOOR).scene.see, results, 1 / FPS)
 
 
+def report_attributes(title, picture, is_answered):
+    """Times only the stage that votes and chooses crops, for two classifiers."""
+    scenes = ClassifiedCamera(None, classifiers={"vest": HELMET}).scenes
+    crops = []
+
+    def tracked_results():
+        for number in range(FRAMES):
+            frame = Frame("a", number, picture, time=0, arrived_at=number / FPS, stream_time=number / FPS)
+            scenes.plan_looks((picture.width, picture.height), frame, lambda frame: 0)
+            answers = [ClassifiedCrop(crop, {"bare": 0.9, "helmet": 0.1}) for crop in crops if is_answered]
+            yield scenes.track(FrameResult(frame, crowd(number), LABELS, classified=answers), with_pictures=False)
+
+    def add_attributes(result):
+        crops[:] = scenes.add_attributes(result).crops
+
+    report(title, add_attributes, tracked_results())
+
+
 def report_motion(picture):
     gate = MotionGate(())
     title = f"motion, {picture.width}x{picture.height} {picture.format}"
@@ -71,6 +91,8 @@ def main():
     report_tracking("with a route each way", bgr, lines=two_lines, routes=routes)
     report_tracking("a zone and a line, in NV12", nv12, zones=YARD, lines=DOOR)
     report_tracking("that, with 1000 classes", nv12, zones=YARD, lines=DOOR, labels=tuple(map(str, range(1000))))
+    report_attributes("two classifiers on 20 objects", bgr, is_answered=True)
+    report_attributes("those, while they are not loaded", bgr, is_answered=False)
     report_usual_frame()
     report_motion(Picture(np.ones((1080, 1280), np.uint8), NV12))
     report_motion(Picture(np.ones((1080, 1920, 3), np.uint8)))

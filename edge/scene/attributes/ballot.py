@@ -1,6 +1,5 @@
 """One classifier's votes on one track: what they conclude, and when another crop is worth its time."""
 
-import enum
 import math
 from typing import Dict, List, Mapping, NamedTuple, Optional
 
@@ -22,15 +21,6 @@ _RECHECK_INTERVAL = 3.0
 # Factors on the quality of the best view so far.
 _CLEARLY_BETTER = 1.3
 _GOOD_ENOUGH = 0.5
-
-
-class Urgency(enum.IntEnum):
-    """Why a crop is wanted. The lowest goes first."""
-
-    AWAITED = enum.auto()  # an alert waits for the attribute
-    UNKNOWN = enum.auto()
-    DISPUTED = enum.auto()  # the latest vote is against the conclusion
-    ROUTINE = enum.auto()  # a clearly better view, or a check that the conclusion still holds
 
 
 class Vote(NamedTuple):
@@ -62,17 +52,16 @@ class Ballot:
         return len(self._votes)
 
     @property
-    def urgency(self) -> Urgency:
-        if self.conclusion is None:
-            return Urgency.UNKNOWN
+    def is_unsettled(self) -> bool:
+        """Whether it has no conclusion, or its latest vote is against that, so that more crops are wanted soon."""
         # A classifier that cannot make up its mind about an object must not be asked without end.
-        return Urgency.DISPUTED if 0 < self._dissents < _MOST_VOTES else Urgency.ROUTINE
+        return self.conclusion is None or 0 < self._dissents < _MOST_VOTES
 
     def least_quality(self, now: float) -> float:
         """Returns the quality that a view must have now to be worth a crop."""
         if self.conclusion is None:
             return 0.0
-        if self.urgency is Urgency.ROUTINE and now - self._votes[-1].time < _RECHECK_INTERVAL:
+        if not self.is_unsettled and now - self._votes[-1].time < _RECHECK_INTERVAL:
             return _CLEARLY_BETTER * self._best_quality
         return _GOOD_ENOUGH * max(vote.weight(now) for vote in self._votes)
 
@@ -81,6 +70,10 @@ class Ballot:
             # Poor views are taken ever more rarely. They are all there is if the object goes before a clear one comes.
             return now - self._votes[-1].time >= _SHORTEST_INTERVAL * len(self._votes)
         return view.quality >= self.least_quality(now)
+
+    def put_off(self, now: float) -> None:
+        """Notes that this frame's view is not worth a crop, so that the next few need not even be judged."""
+        self.next_crop_at = now + _SHORTEST_INTERVAL
 
     def add(self, vote: Vote) -> None:
         """Takes in a vote, in place of the weakest if the ballot is full."""

@@ -1,17 +1,31 @@
 """One classifier on one camera: which crops it is asked about, and the ballot of each track."""
 
+import enum
 import math
 from typing import AbstractSet, Dict, Iterator, List, NamedTuple, Optional, Sequence, Tuple
 
 from edge.core.attributes import Attribute, ClassifiedCrop, Crop
 from edge.core.region import Region
-from edge.scene.attributes.ballot import Ballot, Urgency, Vote
+from edge.scene.attributes.ballot import Ballot, Vote
 from edge.scene.attributes.views import ObjectView, crop_region, highest_quality, view_of
 from edge.scene.classifier_rules import ClassifierRule
 from edge.scene.track import Track
 
-_MOST_CROPS = 16  # of one frame. It bounds the work on a crowd while the classifier gives no answers
+_MOST_CROPS = 16  # of one frame
+
+# A classifier is silent when no crop has been answered for a while, as while its engine is being built.
+_SILENT_AFTER = 1.5  # seconds
+_MOST_CROPS_IF_SILENT = 2
 _LONGEST_PAUSE = 2.5  # seconds between the frames that a still scene has detected for a classifier that is silent
+
+
+class Urgency(enum.IntEnum):
+    """Why a crop is wanted. The lowest goes first."""
+
+    AWAITED = enum.auto()  # an alert waits for the attribute
+    UNKNOWN = enum.auto()
+    DISPUTED = enum.auto()  # the latest vote is against the conclusion
+    ROUTINE = enum.auto()  # a clearly better view, or a check that the conclusion still holds
 
 
 class CropRequest(NamedTuple):
@@ -57,6 +71,8 @@ class ClassifierPoll:
     def keep_only(self, tracks: AbstractSet[Track]) -> None:
         for ended in self._ballots.keys() - tracks:
             del self._ballots[ended]
+        if not self._ballots:
+            self._silent_since = None
 
     def ask(
         self, visible: Sequence[Track], region: Region, awaited: AbstractSet[Tuple[str, int]], now: float
@@ -68,22 +84,29 @@ class ClassifierPoll:
             ballot = self._ballot_of(track)
             if ballot is None:
                 continue
-            if ballot.urgency is not Urgency.ROUTINE:
+            if now >= ballot.next_crop_at:
+                if highest_quality(track) >= ballot.least_quality(now):
+                    is_awaited = (self._name, track.number) in awaited
+                    candidates.append((_rank(track, ballot, is_awaited), track, ballot))
+                else:
+                    ballot.put_off(now)
+            if ballot.is_unsettled:
                 self.detection_wanted_at = min(self.detection_wanted_at, ballot.next_crop_at)
-            if now >= ballot.next_crop_at and highest_quality(track) >= ballot.least_quality(now):
-                is_awaited = (self._name, track.number) in awaited
-                candidates.append((_rank(track, ballot, is_awaited), track, ballot))
         candidates.sort(key=lambda candidate: candidate[0])
 
+        is_silent = self._silent_since is not None and now - self._silent_since > _SILENT_AFTER
+        most_crops = _MOST_CROPS_IF_SILENT if is_silent else _MOST_CROPS
         requests: List[CropRequest] = []
         for rank, track, ballot in candidates:
-            if len(requests) == _MOST_CROPS:
+            if len(requests) == most_crops:
                 break
             view = view_of(track, visible, region)
             if ballot.wants(view, now):
                 crop = Crop(self._name, track.number, crop_region(track, region))
                 self._asked[crop] = ballot, view
                 requests.append(CropRequest(rank, crop))
+            elif ballot.conclusion:
+                ballot.put_off(now)
         if requests:
             self._await_answers(now)
         return requests
@@ -108,6 +131,6 @@ class ClassifierPoll:
 def _rank(track: Track, ballot: Ballot, is_awaited: bool) -> Tuple[float, ...]:
     """Orders the crops. When time is short, a ballot that has begun is finished before another begins."""
     if ballot.conclusion is not None:
-        return ballot.urgency, ballot.next_crop_at
+        return Urgency.DISPUTED if ballot.is_unsettled else Urgency.ROUTINE, ballot.next_crop_at
     urgency = Urgency.AWAITED if is_awaited else Urgency.UNKNOWN
     return urgency, not track.confirmed, track.parked, -ballot.vote_count, track.number

@@ -135,7 +135,8 @@ def test_only_the_newest_waits_hold_pictures():
         camera.hold(1, *crowd)
     camera.answer = "bare"
     camera.hold(1, *crowd)
-    assert [alert.picture.box is not None for alert in camera.alerts] == [False] * 2 + [True] * 4
+    alerts = sorted(camera.alerts, key=lambda alert: alert.fields["track"])
+    assert [alert.picture.box is not None for alert in alerts] == [False] * 2 + [True] * 4
 
 
 def test_a_rider_is_judged_where_the_line_counts_the_vehicle():

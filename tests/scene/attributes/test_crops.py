@@ -28,8 +28,8 @@ def test_without_classifiers_nothing_is_asked():
 
 def test_a_few_crops_are_spread_over_time_and_then_come_rarely():
     camera = classifying("bare")
-    camera.hold(10, worker(100))
-    assert crop_times(camera) == pytest.approx([0, 0.2, 0.4, 3.4, 6.4, 9.4], abs=0.31)
+    camera.hold(9, worker(100))
+    assert crop_times(camera) == [0, 0.2, 0.4, pytest.approx(3.5, abs=0.2), pytest.approx(6.6, abs=0.3)]
 
 
 def test_an_object_that_is_missed_gives_no_crop():
@@ -71,7 +71,7 @@ def test_a_check_waits_for_a_passer_by_to_clear_the_view():
     camera.hold(3, worker(100))
     camera.hold(2, worker(100), car(100, 270, score=0.7, height=90))
     camera.hold(0.2, worker(100))
-    assert crop_times(camera) == [0, 0.2, 0.4, 5]
+    assert crop_times(camera) == pytest.approx([0, 0.2, 0.4, 5], abs=0.11)
 
 
 def test_objects_without_an_answer_go_first():
@@ -93,6 +93,8 @@ def test_a_crowd_is_answered_with_one_crop_a_frame_even_if_another_classifier_is
     camera = classifying(None, classifiers={"broken": HELMET})
     camera.hold(1, *crowd)
     assert len(camera.result.crops) == 32
+    camera.hold(1, *crowd)
+    assert len(camera.result.crops) == 4
     turns = iter(())
 
     def one_helmet_crop(crop):
