@@ -16,7 +16,10 @@ _COCO_CLASSES = 80
 
 def built_in_labels(entry: Optional[CatalogueEntry]) -> Tuple[str, ...]:
     """Returns the labels of a catalogue model, or else COCO's."""
-    file_name = entry.labels if entry else "coco-80.txt"
+    return labels_in_package(entry.labels if entry else "coco-80.txt")
+
+
+def labels_in_package(file_name: str) -> Tuple[str, ...]:
     return tuple(read_labels(DATA_FOLDER / "models/labels" / file_name))
 
 

@@ -48,7 +48,6 @@ class ModelMetadata(NamedTuple):
     output_steps: Optional[Mapping[str, float]] = None  # of quantised outputs: the smallest value above 0
     rewrites: Optional[Rewrites] = None  # of an engine that edge has built
     pixel_scaling: Optional[Sequence[float]] = None  # the gain and the offset that the graph applies to its input
-    depthwise: bool = False  # the graph has depthwise convolutions
     adaptation: Optional[Adaptation] = None
 
     @property

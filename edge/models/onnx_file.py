@@ -9,9 +9,9 @@ import onnx
 from onnx import helper, numpy_helper
 
 from edge.core.errors import UserError
-from edge.models.graph_traits import has_depthwise_convolutions, pixel_scaling
 from edge.models.layout import Tensor
 from edge.models.metadata import ModelMetadata, parse_metadata
+from edge.models.pixel_scaling import pixel_scaling
 
 STANDARD_DOMAINS = ("", "ai.onnx")
 _DTYPES = {"FLOAT": "float32", "DOUBLE": "float64"}  # ONNX's other names are numpy's, in upper case
@@ -111,7 +111,6 @@ def metadata_of(model: Any) -> ModelMetadata:
         operators=sorted({node.op_type for node in nodes_of(model.graph)}),
         output_steps=_output_steps(model.graph),
         pixel_scaling=pixel_scaling(model.graph, inputs_of(model), GraphConstants(model.graph).get),
-        depthwise=has_depthwise_convolutions(model.graph),
     )
 
 

@@ -7,8 +7,8 @@ import onnx
 import pytest
 
 from edge import Detector, UserError
-from edge.config.options import model as options
 from edge.models.families import FAMILIES
+from edge.models.family_names import family_names
 from edge.models.graph_builder import GraphBuilder
 from edge.models.jetpack4 import obstacles
 from tests import family_models as models
@@ -27,7 +27,7 @@ def load(tmp_path):
 
 
 def test_the_option_offers_every_family():
-    assert tuple(FAMILIES) == options.FAMILIES
+    assert set(family_names()) == {name for family in FAMILIES.values() for name in family.names}
 
 
 @pytest.mark.parametrize("input_options", [{}, {"nhwc": True}, {"batch": "n"}, {"batch": 3}], ids=str)
@@ -104,14 +104,15 @@ def noise_model(shape=(1, 3, 64, 128), **outputs):
 @pytest.mark.parametrize(
     "model, family, reason",
     [
-        (noise_model(odd=(1, 7, 9, 11)), "auto", r"odd float32\[1, 7, 9, 11\].*\n.*yolox has .* classifier has"),
+        (noise_model(odd=(1, 7, 9, 11)), "auto", r"odd float32\[1, 7, 9, 11\]. No family.*\n.*model\.head"),
         (noise_model(out=(1, 3 * CELLS, 85)), "auto", "looks like yolov5, but"),
         (noise_model(out=(1, CELLS, 85)), "auto", "looks like yolox, but its scores"),
-        (noise_model(out=(1, 300, 6)), "auto", "not a score and a class number"),
-        (noise_model(boxes=(1, 50, 4), scores=(1, 50, 21)), "auto", "do not add up to 1"),
+        (noise_model(out=(1, 300, 6)), "auto", "looks like end2end, but its boxes"),
+        (constant_model((1, 3, 64, 64), out=[[[0, 0, 9, 9, 0.5, 0.5]] * 9]), "auto", "not a score and a class number"),
+        (noise_model(boxes=(1, 50, 4), scores=(1, 50, 21)), "auto", "looks like ssd, but its boxes"),
         (noise_model(out=(1, 1)), "auto", "one number"),
         (noise_model((1, 2, 64, 128), out=(1, 10)), "auto", "is a picture"),
-        (models.detr(nothing=-9), "auto", "RT-DETR"),
+        (models.detr(nothing=-9), "auto", "could be rtdetr"),
         (models.yolov8({"task": "segment"}), "auto", "task is segment"),
         (models.yolov8({"task": "obb"}), "auto", "task is obb"),
         (models.yolov8({"names": ["a", "b"]}), "auto", "metadata names 2"),
@@ -178,4 +179,4 @@ def test_inspect_shows_the_tensors_of_a_model_that_it_refuses(tmp_path):
 def test_scores_for_each_class_stay_scores_when_one_is_rounded_to_just_below_zero(load):
     model = constant_model((1, 3, 64, 64), scores=[[0.9, -6e-8, 0.8]])
     model.graph.node.append(onnx.helper.make_node("Sigmoid", ["images"], ["unused"]))
-    np.testing.assert_allclose(load(model)(PICTURE).scores, [0.9, 0.8])
+    np.testing.assert_allclose(load(model, preprocess=AS_IMAGENET)(PICTURE).scores, [0.9, 0.8])

@@ -11,9 +11,8 @@ from edge.config.locations import InputFile, ModelSource
 from edge.config.scalars import Choice, Number, Scalar, Text
 from edge.config.sections import Conflicts, Section, option, section
 from edge.core.errors import UserError
+from edge.models.family_names import family_names
 from edge.models.head_description import Anchors, HeadDescription
-
-FAMILIES = ("yolox", "yolov5", "yolov8", "end2end", "efficient_nms", "ssd", "detr", "yunet", "classifier")
 
 
 class InputSizeChoice(Scalar):
@@ -77,7 +76,9 @@ class ModelConfig(Section):
         "The hash that the model's file must have. Default: any.",
     )
     family: str = option(
-        Choice("auto", *FAMILIES), "auto", "The model's family, which says how to read its outputs. auto works it out."
+        Choice("auto", *family_names()),
+        "auto",
+        "The model's family, which says how to read its outputs. auto works it out.",
     )
     head: Optional[HeadDescription] = option(
         HeadKind(),

@@ -1,53 +1,49 @@
-"""The families of model, and the choice among them.
+"""Works out how to feed a model and read it, from its family or from the head that the user has written.
 
-To add a family, write a function that recognises its head, list it in FAMILIES, and add its name to the choices of
-`model.family` in edge/config/options/model.py.
+A family is a file in models/families, and docs/families.md says how to add one. To recognise a model, binding.py finds
+the exports whose shapes it has, checks.py tests each against the evidence, and recognition.py chooses among families.
 """
 
-from typing import Any, Callable, Dict, Mapping, NamedTuple, Optional, Sequence, Tuple
+from typing import Any, Callable, Mapping, NamedTuple, Optional, Sequence, Tuple
 
 import numpy as np
 
 from edge.core.errors import UserError
 from edge.models.classifier_preprocessing import require_preprocessing
-from edge.models.families import box_lists, classifier, raw_heads, split_outputs, yolo
-from edge.models.families.evidence import Evidence, FamilyMismatch
-from edge.models.layout import HIGHEST_SCORE, Head, InputLayout, ModelLayout, Preprocessing, ScoreCoding, Tensor
+from edge.models.families.anchors import with_anchors
+from edge.models.families.classifier import refuse_embedding
+from edge.models.families.definitions import FAMILIES, Family, families_called
+from edge.models.families.evidence import Evidence
+from edge.models.families.preprocessing import choose_preprocessing
+from edge.models.families.raw_heads import describe_raw_heads
+from edge.models.families.recognition import NoFamilyFits, SeveralFamiliesFit, likely_fit, recognise
+from edge.models.head_description import Anchors, HeadDescription
+from edge.models.heads.bounds import check_bounds
+from edge.models.heads.compiler import compile_head
+from edge.models.heads.given import read_given_head
+from edge.models.labels import labels_in_package
+from edge.models.layout import HIGHEST_SCORE, Head, InputLayout, ModelLayout, ScoreCoding, Tensor
 from edge.models.metadata import ModelMetadata, RawHeads
 from edge.models.raw_outputs import RawOutputs, frame_outputs
 from edge.models.shapes import InputSize, channel_count, describe_tensors, fixed_input, is_channels_last, picture_size
 
+__all__ = ["FAMILIES", "ModelHints", "SeveralFamiliesFit", "blank_input"]
 
-class Family(NamedTuple):
-    preprocessing: Preprocessing
-    expected_outputs: str  # in words, for messages
-    recognise: Callable[[Evidence], Optional[Head]]  # gives None if the shapes do not fit; may raise FamilyMismatch
-    class_names: Optional[Sequence[str]] = None
-
-
-_YOLO = Preprocessing("rgb", mean=(0, 0, 0), std=(255, 255, 255), resize="letterbox", pad=114)
-_RAW = Preprocessing("bgr", mean=(0, 0, 0), std=(1, 1, 1), resize="top_left", pad=114)
-_IMAGENET = Preprocessing("rgb", mean=(123.675, 116.28, 103.53), std=(58.395, 57.12, 57.375), resize="stretch", pad=0)
-_CROPPED = _IMAGENET._replace(resize="crop", crop=0.95, interpolation="cubic")
-_SSD = Preprocessing("rgb", mean=(127, 127, 127), std=(128, 128, 128), resize="stretch", pad=0)
-
-FAMILIES: Dict[str, Family] = {
-    "yolox": Family(_RAW, "[1, cells, 5 + classes]", yolo.yolox),
-    "yolov5": Family(_YOLO, "[1, 3 x cells, 5 + classes]", yolo.yolov5),
-    "yolov8": Family(_YOLO, "[1, 4 + classes + keypoints, cells]", yolo.yolov8),
-    "end2end": Family(_YOLO, "[1, boxes, 6]", box_lists.end2end),
-    "efficient_nms": Family(_YOLO, "a count, boxes, scores and classes", box_lists.efficient_nms),
-    "ssd": Family(_SSD, "scores [1, priors, 1 + classes] and boxes [1, priors, 4]", split_outputs.ssd),
-    "detr": Family(_IMAGENET, "logits [1, queries, classes + 1] and pred_boxes [1, queries, 4]", box_lists.detr),
-    "yunet": Family(_RAW._replace(pad=0), "cls_, obj_, bbox_ and kps_ for 8, 16 and 32", split_outputs.yunet, ["face"]),
-    "classifier": Family(_CROPPED, "[1, classes]", classifier.classifier),
-}
 _NO_METADATA = ModelMetadata()
+_NO_FAMILY = Family(names=["custom"], outputs="", preprocessing=None, exports=())  # of a head that the user has written
 
 
 def blank_input(tensor: Tensor) -> np.ndarray:
     """Returns the input to take a sample with. It is a plain picture whichever way the model scales its pixels."""
     return np.full(tensor.shape, 0.5, tensor.dtype)
+
+
+class _HeadReading(NamedTuple):
+    """How a model's outputs are read."""
+
+    family: Family
+    head: Head
+    description: Optional[HeadDescription]  # None for an engine whose graph was cut at its last convolutions
 
 
 class ModelHints(NamedTuple):
@@ -59,8 +55,8 @@ class ModelHints(NamedTuple):
     check_classes: Optional[Callable[[ModelLayout], None]] = None  # so that wrong labels show before a build, not after
     labels_given: bool = False  # the user has given the names of the classes
     section: str = "model"  # where the model's options are, such as classifiers.helmet, for messages
-    head: Optional[Any] = None  # the description in `model.head`, which replaces the family's
-    anchors: Optional[Sequence[Sequence[float]]] = None  # for each grid, finest first: width, height, width, ...
+    head: Optional[HeadDescription] = None  # replaces the family's, which then only gives the preprocessing
+    anchors: Optional[Anchors] = None  # for a family that has anchors, if the graph does not apply them
 
     def describe(
         self,
@@ -76,97 +72,116 @@ class ModelHints(NamedTuple):
         picture = fixed_input(inputs, metadata, self.size, batch=1)
         batch = picture.shape[0]
         tensors_text = describe_tensors([picture], outputs)
-        if metadata.task in ("segment", "obb"):
-            raise UserError(f"this model's task is {metadata.task}; edge needs one for detect, pose or classify")
-        if not outputs or not all(_is_fixed(tensor, batch) for tensor in outputs):
-            raise UserError(
-                f"edge needs outputs of a fixed size, with the batch first. {tensors_text}; "
-                "export it without NMS in the graph"
-            )
+        self._refuse_unreadable(outputs, batch, metadata, tensors_text)
 
         width, height = picture_size(picture)
         channels_last = is_channels_last(picture)
         output_tensors = tuple(tensor.with_batch(1) for tensor in outputs)
-        evidence = Evidence(
-            width=width,
-            height=height,
-            channels_last=channels_last,
-            outputs=output_tensors,
-            metadata=metadata,
-            sample=_usable_sample(sample),
-            family_given=self.family != "auto",
-        )
-        if metadata.raw_heads:
-            name, head = self._family_of_cut_graph(evidence, metadata.raw_heads)
+        evidence = Evidence(width, height, channels_last, output_tensors, metadata, _usable_sample(sample))
+        if self.head:
+            family, head, description = self._read_as_given(self.head, evidence)
+        elif metadata.raw_heads:
+            family, head, description = self._read_cut_graph(metadata.raw_heads, evidence)
         else:
-            name, head = self._choose_family(evidence, tensors_text)
+            family, head, description = self._read_by_family(evidence, tensors_text)
+        check_bounds(head, output_tensors)
         _refuse_coarse_scores(head, metadata)
-        if not (head.located or self.labels_given or evidence.family_given or metadata.classes):
-            classifier.refuse_embedding(head, evidence)
-        if not head.located:
-            require_preprocessing(self.preprocess, metadata, head.classes, channel_count(picture) == 1, self.section)
 
-        preprocessing = self._preprocessing(FAMILIES[name], metadata)
-        if channel_count(picture) == 1:
-            preprocessing = preprocessing._replace(color="grey")
+        grey = channel_count(picture) == 1
+        if not head.located:
+            require_preprocessing(self.preprocess, metadata, head.classes, grey, self.section)
+        preprocessing = choose_preprocessing(family.preprocessing, self.preprocess, metadata, grey, self.section)
         tensor = inputs[0] if metadata.stacked_input else picture
         layout = ModelLayout(
-            family=name,
+            family=family.name,
             input=InputLayout(
                 tensor.with_batch(1), width, height, channels_last, preprocessing, metadata.stacked_input
             ),
             outputs=output_tensors,
             head=head,
-            names=_class_names(FAMILIES[name], metadata, head),
+            names=_class_names(family, metadata, head),
             batch=batch,
+            description=description,
         )
         if self.check_classes and sample:
             self.check_classes(layout)
         return layout
 
-    def _choose_family(self, evidence: Evidence, tensors_text: str) -> Tuple[str, Head]:
-        """Returns the name and head of the one family that fits. Raises UserError if none does, or several do."""
-        candidates = {name: family for name, family in FAMILIES.items() if self.family in ("auto", name)}
-        heads = {}
-        near_misses = ""
-        for name, family in candidates.items():
-            try:
-                head = family.recognise(evidence)
-            except FamilyMismatch as reason:
-                near_misses += f" It looks like {name}, but {reason}."
-                continue
-            if head:
-                heads[name] = head
-        if len(heads) > 1:
-            choices = " or ".join(f"{name} ({head.classes} classes)" for name, head in heads.items())
-            raise UserError(f"this model could be {choices}. {tensors_text}; say which with model.family")
-        if not heads:
-            expected = "; ".join(f"{name} has {family.expected_outputs}" for name, family in candidates.items())
-            raise UserError(
-                f"cannot read this model's outputs. {tensors_text}.{near_misses}\n"
-                f"Of the families, {expected}; check model.source and model.family"
-            )
-        return heads.popitem()
+    @property
+    def _is_for_crops(self) -> bool:
+        """Tells whether the model is one of `classifiers`, which have no options for a family or a head."""
+        return self.section != "model"
 
-    def _family_of_cut_graph(self, evidence: Evidence, cut: RawHeads) -> Tuple[str, Head]:
-        """Returns the name and head of an engine whose family was recognised before its graph was cut."""
-        built_as = cut["families"][0]
-        if self.family not in ("auto", *cut["families"]):
+    def _not_a_classifier(self, tensors_text: str, near_misses: str = "") -> UserError:
+        return UserError(
+            "this model is not a classifier, which gives one score for each class, as [1, classes]. "
+            f"{tensors_text}.{near_misses} Correct {self.section}.source; a detector belongs under `model`"
+        )
+
+    def _refuse_unreadable(
+        self, outputs: Sequence[Tensor], batch: int, metadata: ModelMetadata, tensors_text: str
+    ) -> None:
+        """Raises UserError for a model that no family can read, whatever its values."""
+        are_fixed = bool(outputs) and all(_is_fixed(tensor, batch) for tensor in outputs)
+        if self._is_for_crops and (not are_fixed or metadata.raw_heads or metadata.task in ("segment", "obb")):
+            raise self._not_a_classifier(tensors_text)
+        if not are_fixed:
+            how = "without NMS in the graph" if "NonMaxSuppression" in metadata.operators else "with fixed shapes"
             raise UserError(
-                f"this model was built as {built_as}, and cannot be read as {self.family}; check model.family"
+                f"edge needs outputs of a fixed size, with the batch first. {tensors_text}; export it {how}"
             )
-        head = raw_heads.describe_raw_heads(evidence.outputs, evidence.width, cut["anchors"])
+        if self.head:
+            return
+        if metadata.task == "obb":
+            raise UserError("this model's task is obb, and edge has no oriented boxes; export one for detect")
+        if metadata.task == "segment":
+            raise UserError(
+                "this model's task is segment, and edge could not drop its masks, as it does from an ONNX file that "
+                "ONNX Runtime can run; name such a file, or describe its boxes and scores in model.head"
+            )
+
+    def _read_as_given(self, description: HeadDescription, evidence: Evidence) -> _HeadReading:
+        if description.class_ids and not description.classes:
+            description = description._replace(classes=evidence.metadata.classes)
+        head = read_given_head(description, evidence.width, evidence.height, evidence.outputs, evidence.sample)
+        if self.family != "auto":
+            named = FAMILIES.get(self.family) or families_called(self.family)[0]
+            return _HeadReading(named._replace(labels=None), head, description)
+        # A head that `edge model inspect` has printed needs no more options than the model did without it.
+        fit = likely_fit(evidence)
+        preprocessing = fit.family.preprocessing if fit and fit.head == head else None
+        return _HeadReading(_NO_FAMILY._replace(preprocessing=preprocessing), head, description)
+
+    def _read_by_family(self, evidence: Evidence, tensors_text: str) -> _HeadReading:
+        try:
+            fit = recognise(self.family, evidence, tensors_text)
+        except NoFamilyFits as error:
+            if self._is_for_crops:
+                raise self._not_a_classifier(tensors_text, error.near_misses) from None
+            raise
+        if fit.head.boxes.uses_anchors:
+            description = with_anchors(fit, self.anchors, self.family)
+            head = compile_head(description, evidence.width, evidence.height, evidence.outputs)
+            return _HeadReading(fit.family, head, description)
+        is_called_a_classifier = self.family != "auto" and not self._is_for_crops
+        if not (fit.head.located or self.labels_given or is_called_a_classifier or evidence.metadata.classes):
+            refuse_embedding(fit.head, evidence, self.section)
+        return _HeadReading(fit.family, fit.head, fit.description)
+
+    def _read_cut_graph(self, cut: RawHeads, evidence: Evidence) -> _HeadReading:
+        """Reads an engine whose family was recognised before its graph was cut."""
+        called = [family.name for family in families_called(self.family)]
+        names = [name for name in cut["families"] if name in called]
+        if not names:
+            raise UserError(
+                f"this model was built as {cut['families'][0]}, and cannot be read as {self.family}; check model.family"
+            )
+        head = describe_raw_heads(evidence.outputs, evidence.width, cut["anchors"])
         if head is None:
             raise UserError(
                 "the engine does not have the outputs that it was built for; run `edge engine build --rebuild`"
             )
-        return built_as if self.family == "auto" else self.family, head
-
-    def _preprocessing(self, family: Family, metadata: ModelMetadata) -> Preprocessing:
-        preprocessing = family.preprocessing
-        if metadata.task == "classify":  # Ultralytics' classifiers scale pixels as its detectors do
-            preprocessing = preprocessing._replace(mean=_YOLO.mean, std=_YOLO.std, crop=1.0)
-        return preprocessing._replace(**self.preprocess)
+        return _HeadReading(FAMILIES[self.family if self.family in names else names[0]], head, description=None)
 
 
 def _is_fixed(output: Tensor, batch: int) -> bool:
@@ -188,7 +203,9 @@ def _usable_sample(sample: Optional[RawOutputs]) -> Optional[RawOutputs]:
 
 
 def _class_names(family: Family, metadata: ModelMetadata, head: Head) -> Optional[Tuple[str, ...]]:
-    names = metadata.names or family.class_names
+    names = metadata.names or family.labels
+    if isinstance(names, str):
+        names = labels_in_package(names)
     if names and len(names) == head.classes:
         return tuple(names)
     return None

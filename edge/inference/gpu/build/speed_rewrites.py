@@ -134,7 +134,7 @@ def _families_that_read_alike(graph: CheckedGraph, metadata: ModelMetadata) -> L
             other = ModelHints(family, {}).describe([layout.input.tensor], layout.outputs, metadata, sample)
         except UserError:
             continue
-        if other.head == layout.head:
+        if other.family == family and other.head == layout.head:
             families.append(family)
     return families
 

@@ -1,4 +1,4 @@
-"""Reads from a graph the traits that help to tell its family and its preprocessing."""
+"""Finds out whether a graph normalises its pixels itself."""
 
 from typing import Any, Callable, List, Optional, Sequence
 
@@ -10,11 +10,6 @@ _KEEP_PIXELS = ("Cast", "Identity", "Transpose")
 _ARITHMETIC = {"Add": np.add, "Sub": np.subtract, "Mul": np.multiply, "Div": np.divide}
 _COMMUTATIVE = ("Add", "Mul")
 _MOST_STEPS = 8  # a cast, a transpose and the arithmetic take fewer
-
-
-def has_depthwise_convolutions(graph: Any) -> bool:
-    convolutions = (node for node in graph.node if node.op_type == "Conv")
-    return any(item.name == "group" and item.i > 1 for node in convolutions for item in node.attribute)
 
 
 def pixel_scaling(
