@@ -58,5 +58,6 @@ class FrameResult(NamedTuple):
     close_up_seconds: float = 0.0  # by which those delayed the result
     overlooked: Collection[int] = ()  # the numbers of tracks that no look at this frame could have seen
     classified: Sequence[ClassifiedCrop] = ()  # the answers for those crops of the camera's last result that were run
+    out_of_time: Collection[str] = ()  # the classifiers that have used up their time on this camera for the moment
     attributes: Mapping[int, Attributes] = {}  # by track number, of the objects that have any
     crops: Sequence[Crop] = ()  # of this frame, that classifiers should look at if there is time, the most urgent first

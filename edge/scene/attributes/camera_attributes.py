@@ -67,9 +67,12 @@ class CameraAttributes:
 
         visible = [] if is_blind else [track for track in tracks if not track.misses]
         requests = []
-        for poll in self._polls.values():
+        for name, poll in self._polls.items():
             poll.keep_only(live)
-            requests += poll.ask(visible, region, self._awaited, now)
+            if name in result.out_of_time:
+                poll.ask_later(now)
+            else:
+                requests += poll.ask(visible, region, self._awaited, now)
         requests.sort(key=lambda request: request.rank)
         return result._replace(
             attributes=self._current,

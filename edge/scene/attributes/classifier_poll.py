@@ -111,6 +111,10 @@ class ClassifierPoll:
             self._await_answers(now)
         return requests
 
+    def ask_later(self, now: float) -> None:
+        """Takes the place of `ask` while there is no time for crops. A still scene must then come back to them."""
+        self.detection_wanted_at = now
+
     def _ballot_of(self, track: Track) -> Optional[Ballot]:
         """Returns the ballot of a track that the classifier is to look at, and begins one if it has none."""
         is_likely_real = track.confirmed or track.detection.strong

@@ -20,6 +20,7 @@ class ClassifiedCamera(AlertedCamera):
 
     def __init__(self, answer, fps=10, camera=(), classifiers=(), **alert):
         self.answer = answer
+        self.out_of_time = ()  # the classifiers that the scheduler has no time for
         self.classifiers = {"helmet": HELMET, **dict(classifiers)}
         self.answered = []  # each crop that was run, with its frame's time
         self.result = None  # the latest
@@ -36,7 +37,7 @@ class ClassifiedCamera(AlertedCamera):
         return settings if self._has_alert else {**settings, "alerts": None}
 
     def _run_stages(self, result):
-        self.result = self.stages.run(result._replace(classified=self._answers))
+        self.result = self.stages.run(result._replace(classified=self._answers, out_of_time=self.out_of_time))
         self._answers = []
         for crop in self.result.crops:
             answer = self.answer(crop) if callable(self.answer) else self.answer

@@ -123,6 +123,16 @@ def test_a_still_scene_is_detected_until_its_object_has_an_answer_and_then_rests
     assert camera.detected_frames - before <= 25
 
 
+def test_a_classifier_that_is_out_of_time_is_asked_as_soon_as_it_has_some_also_in_a_still_scene():
+    camera = classifying("bare", camera={"motion": True}, classifiers={"vest": HELMET})
+    camera.out_of_time = {"helmet"}
+    camera.hold(4, worker(100))
+    assert {crop.classifier for _, crop in camera.answered} == {"vest"}
+    camera.out_of_time = ()
+    camera.hold(0.7, worker(100))
+    assert camera.label() == "bare"
+
+
 def test_a_change_too_small_for_the_motion_gate_is_followed():
     camera = classifying("helmet", camera={"motion": True})
     camera.hold(20, worker(100))
