@@ -5,6 +5,7 @@ from typing import Any, Iterator, List, NamedTuple, Optional, Sequence
 import onnx
 
 from edge.models.onnx_file import GraphConstants, inputs_of, nodes_of, opset_of
+from edge.models.rewrites.remainders import index_remainders
 
 HIGHEST_OPSET = 13
 # JetPack 4 comes with one of two releases of TensorRT.
@@ -80,7 +81,9 @@ def _obstacles_in(node: Any, constants: GraphConstants) -> Iterator[Obstacle]:
 def obstacles(model: Any) -> List[Obstacle]:
     """Returns each reason, once, why JetPack 4 could not build an engine from this ONNX model."""
     constants = GraphConstants(model.graph)
-    found = sorted({obstacle for node in nodes_of(model.graph) for obstacle in _obstacles_in(node, constants)})
+    spelled_out = [model.graph.node[place] for place in index_remainders(model.graph)]  # before each build
+    nodes = [node for node in nodes_of(model.graph) if node.op_type != "Mod" or node not in spelled_out]
+    found = sorted({obstacle for node in nodes for obstacle in _obstacles_in(node, constants)})
     if opset_of(model) > HIGHEST_OPSET:
         message = f"the parser knows opsets up to {HIGHEST_OPSET}, and fails at any operator that has changed since"
         found.insert(0, Obstacle(f"opset {opset_of(model)}", _BOTH_RELEASES, message))

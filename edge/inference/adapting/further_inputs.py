@@ -107,14 +107,15 @@ def _is_the_wrong_way_round(model: Any, trial: GraphTrial, arrays: Arrays, name:
 def _side_that_moved(before: Arrays, after: Arrays) -> Optional[str]:
     """Returns `width` if only the x of the boxes differs, `height` if only their y does, and else None."""
     for name, values in before.items():
-        if values.ndim < 2 or values.shape != after[name].shape:
+        # A row is a box, or else PaddleDetection's class, score and box.
+        if values.shape[-1:] not in ((4,), (6,)) or values.shape != after[name].shape:
             continue
-        differs = (values != after[name]).reshape(-1, values.shape[-1]).any(axis=0)
-        columns = np.flatnonzero(differs).tolist()
-        # A row starts with its box, or has a class and a score before it.
-        if columns in ([0, 2], [2, 4]):
+        differs = (values != after[name]).reshape(-1, values.shape[-1]).any(axis=0).tolist()
+        if any(differs[:-4]):
+            continue
+        if differs[-4:] == [True, False, True, False]:
             return "width"
-        if columns in ([1, 3], [3, 5]):
+        if differs[-4:] == [False, True, False, True]:
             return "height"
     return None
 

@@ -42,7 +42,10 @@ def drop_coefficients(model: Any, trial: GraphTrial, count: int) -> None:
 
 def _parts_before_last(model: Any, trial: GraphTrial, table: str, axis: int, count: int) -> Optional[List[str]]:
     """Returns the other parts of a table, if it is joined from several of which the last has `count` columns."""
-    node = producers_of(model.graph)[table]
+    producers = producers_of(model.graph)
+    node = producers[table]
+    while node.op_type == "Identity":
+        node = producers[node.input[0]]
     if node.op_type != "Concat" or attributes_of(node)["axis"] % 3 != axis:
         return None
     *others, last = node.input

@@ -5,7 +5,7 @@ only if the boxes, scores and classes that the whole graph reports are found aga
 """
 
 import copy
-from typing import Any, Dict, Iterator, List, Optional, Sequence, Tuple
+from typing import Any, Dict, Iterator, List, Optional, Sequence, Set, Tuple
 
 import numpy as np
 
@@ -40,6 +40,7 @@ class SelectionCut:
         self._shapes = trial.shapes(model, [*tail.decoding, *tail.layers_before_selection, *searched])
         batch = trial.input.shape[0]
         whole = [name for name in tail.decoding if self._has_every_grid(name)]
+        self._values: Arrays = {}  # of the tables that are being tried, for the generated picture
         self._views = [view for name in whole for view in decoded_tables.table_views(name, self._shapes[name], batch)]
 
     def before_nms(self, coefficients: int) -> Optional[Any]:
@@ -82,8 +83,9 @@ class SelectionCut:
         """Tells whether a tensor stems from each level of the feature pyramid. One level could pass by luck."""
         return self._grids(self._tail.layers_before_selection) <= self._grids(self._tail.layers_behind([tensor]))
 
-    def _grids(self, layers: Any) -> Any:
-        return {self._shapes[name][2:] for name in layers if name in self._shapes and len(self._shapes[name]) == 4}
+    def _grids(self, layers: Set[str]) -> Set[Tuple[int, ...]]:
+        shapes = [self._shapes.get(name, ()) for name in layers]
+        return {shape[2:] for shape in shapes if len(shape) == 4}
 
     def _cuts_at_one_table(self, coefficients: int) -> Iterator[Any]:
         """Yields the model cut at each table that is wide enough for a box and a score, the earliest first."""
@@ -95,7 +97,7 @@ class SelectionCut:
             dtypes = {view.tensor: self._trial.outputs(model)[view.tensor].dtype}
             GraphEnd(model).set_outputs({view.tensor: view.tensor}, dtypes)
             yield model
-            if view.columns > coefficients + _BOX_COLUMNS and coefficients:
+            if 0 < coefficients < view.columns - _BOX_COLUMNS:
                 model = copy.deepcopy(model)
                 drop_coefficients(model, self._trial, coefficients)
                 yield model
@@ -150,10 +152,10 @@ class SelectionCut:
     def _gives_the_reported(self, rows: CandidateRows, read_as_centres: bool = False) -> bool:
         if rows.classes == 1 and self._chooses_among_classes():  # then these scores are only the objectness
             return False
-        nms_nodes = self._tail.find(NMS_OPERATOR)
-        if self._tail.find("TopK") and not self._tail.has_nms:  # the inputs were folded to give just this form
+        if not self._tail.has_nms:  # a DETR, whose further inputs were chosen to give just this form
             return self._reported.come_from(rows, [np.eye(4)])
         # A corner and a size look like a centre and a size. So the graph must convert them, or its NMS say so.
+        nms_nodes = self._tail.find(NMS_OPERATOR)
         nms_takes_centres = any(attributes_of(node).get("center_point_box") for node in nms_nodes)
         forms = (False, True) if nms_takes_centres or not read_as_centres else (False,)
         matrices = [
@@ -181,7 +183,7 @@ class SelectionCut:
 
     def _checked(self, model: Any) -> Optional[Any]:
         """Returns a model with decoded boxes and their scores, if it passes the check as it is now written."""
-        outputs: Arrays = self._trial.outputs(model)
+        outputs = self._trial.outputs(model)
         rows = _candidate_rows(outputs[DECODED_BOXES][0], outputs[CLASS_SCORES][0])
         return model if self._gives_the_reported(rows) else None
 

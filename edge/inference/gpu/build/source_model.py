@@ -20,6 +20,7 @@ from edge.models.raw_outputs import RawOutputs, frame_outputs
 from edge.models.rewrites.fixed_shape import add_batch_axes, fit_input_shape
 from edge.models.rewrites.opsets import AXES_INPUT_OPSET, NeedsNewerOpset, has_axes_inputs, lower_opset
 from edge.models.rewrites.pooling import chain_large_pools
+from edge.models.rewrites.remainders import spell_out_remainders
 from edge.models.shapes import fixed_input, unstacked, with_batch_axis
 
 _CANNOT_BATCH = "this model's graph is tied to its batch size; export it with a dynamic batch, or set model.batch: 1"
@@ -55,6 +56,8 @@ class SourceModel:
             self._check_batch()
         if int(trt.__version__.split(".")[0]) < 10 and has_axes_inputs(model):
             self._spell_out_axes(model)
+        if spell_out_remainders(model.graph) and self._gives_the_same(model):
+            self._use_graph(model)
         if chain_large_pools(model.graph) and self._gives_the_same(model):
             self._use_graph(model)
 
