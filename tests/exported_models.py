@@ -129,7 +129,7 @@ def unknown_with_nms(form="corners", further_input=None):
     return exporter.finish(found=exporter.nms_list(corners, scores, **options))
 
 
-def priors_with_nms(background, y_first=False):
+def priors_with_nms(background, y_first=False, background_logit=2.0):
     """An SSD with a prior for each 8x8 cell. Its softmax has the background in the `first` or the `last` column."""
     exporter = Exporter(headed_models.yolov8())
     op = exporter.op
@@ -142,7 +142,7 @@ def priors_with_nms(background, y_first=False):
     order = [1, 0, 3, 2] if y_first else [0, 1, 2, 3]
     boxes = op("Add", op("Mul", op("Tanh", rows(4, seed=1)), 0.01), (cells * 8 / ([WIDTH, HEIGHT] * 2))[:, order])
     is_first = background == "first"
-    bias = np.roll([2.0] + [0] * CLASSES, 0 if is_first else -1)
+    bias = np.roll([background_logit] + [0] * CLASSES, 0 if is_first else -1)
     scores = op("Softmax", op("Add", op("Tanh", rows(1 + CLASSES, seed=2)), bias), axis=2)
     return exporter.finish(found=exporter.nms_list(boxes, exporter.slice(scores, 2, is_first, CLASSES + is_first)))
 
@@ -239,8 +239,8 @@ def declared_as(model, shape):
     return model
 
 
-def in_grey(model):
-    """Changes a model whose first node convolves the picture, so that it takes one channel."""
+def grey_yolov5():
+    model = headed_models.yolov5()
     (weights,) = (tensor for tensor in model.graph.initializer if tensor.name == model.graph.node[0].input[1])
     weights.CopyFrom(numpy_helper.from_array(numpy_helper.to_array(weights).sum(axis=1, keepdims=True), weights.name))
     model.graph.input[0].type.tensor_type.shape.dim[1].dim_value = 1

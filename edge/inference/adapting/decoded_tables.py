@@ -1,11 +1,11 @@
 """Reads tensors from before a graph's selection as decoded boxes, or as the scores of those boxes."""
 
-from typing import Iterator, NamedTuple, Optional, Tuple
+from typing import Iterator, List, NamedTuple, Optional, Tuple
 
 import numpy as np
 
 from edge.inference.adapting.reported_boxes import box_matrix
-from edge.models.families.evidence import are_corners
+from edge.models.families.evidence import add_up_to_one, are_corners
 from edge.models.rewrites.appending import GraphEnd
 from edge.models.shapes import InputSize
 
@@ -73,12 +73,17 @@ class ScoreTable(NamedTuple):
         return end.slice(table, 2, self.classes.start, self.classes.stop)
 
 
-def score_tables(view: TableView) -> Iterator[ScoreTable]:
-    """Yields the table as it is, then without a background in its first column, and then without one in its last."""
-    yield ScoreTable(view, range(view.columns))
-    if view.columns > 1:
-        yield ScoreTable(view, range(1, view.columns))
-        yield ScoreTable(view, range(view.columns - 1))
+def score_tables(view: TableView, values: np.ndarray) -> List[ScoreTable]:
+    """Returns the ways to read a tensor as scores, the likeliest first. A background comes first or last."""
+    whole = ScoreTable(view, range(view.columns))
+    if view.columns == 1:
+        return [whole]
+    table = view.read(values)
+    without_background = [ScoreTable(view, range(1, view.columns)), ScoreTable(view, range(view.columns - 1))]
+    if table[:, -1].mean() > table[:, 0].mean():  # most rows hold no object
+        without_background.reverse()
+    # A softmax always has a background. Taken as a class, that could pass the check beside one very sure box.
+    return without_background if add_up_to_one(table) else [whole, *without_background]
 
 
 def boxes_of_queries(view: TableView, blank: np.ndarray, size: InputSize) -> BoxTable:

@@ -10,6 +10,8 @@ from edge.models.onnx_file import attributes_of, metadata_of, producers_of
 from edge.models.rewrites.appending import GraphEnd
 from edge.models.rewrites.pruning import remove_unused, remove_where
 
+_LIST_COLUMNS = 6  # a box, a score and a class
+
 
 def drop_masks(model: Any, trial: GraphTrial) -> MaskOutputs:
     """Changes the model in place, and returns what it had. Before an NMS, the coefficients are left to its cut."""
@@ -28,9 +30,10 @@ def drop_masks(model: Any, trial: GraphTrial) -> MaskOutputs:
 
 
 def drop_coefficients(model: Any, trial: GraphTrial, count: int) -> None:
-    """Removes the last columns from the model's only output. A table has more rows than columns."""
+    """Removes the last columns from the model's only output."""
     (table,) = _outputs_of(model, trial)
-    axis = 1 if table.shape[1] < table.shape[2] else 2
+    is_a_list = table.shape[2] == _LIST_COLUMNS + count  # any other table has more rows than columns
+    axis = 2 if is_a_list or table.shape[2] < table.shape[1] else 1
     end = GraphEnd(model)
     other_parts = _parts_before_last(model, trial, table.name, axis, count)
     if other_parts:  # which also removes the layers that compute the coefficients

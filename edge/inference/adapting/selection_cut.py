@@ -51,7 +51,7 @@ class SelectionCut:
         family_tells_preprocessing = not self._tail.scales_its_pixels
         if family_tells_preprocessing:
             for model in self._cuts_at_one_table(coefficients):
-                if self._a_family_reads(model):
+                if self._a_family_reads(model, may_have_points=not coefficients):
                     return model
         found = self._find_boxes_and_scores(on_a_grid=True)
         if found is None:
@@ -104,12 +104,14 @@ class SelectionCut:
             elif self._tail.find("Sqrt"):
                 yield _with_roots_of_scores(model, view, dtypes)
 
-    def _a_family_reads(self, model: Any) -> bool:
+    def _a_family_reads(self, model: Any, may_have_points: bool = True) -> bool:
         """Tells whether a family recognises the model, and finds in it what the whole graph reports."""
         try:
             session = self._trial.open(model)
             head = session.describe(ModelHints("auto", _ANY_PREPROCESSING, self._trial.size)).head
         except UserError:
+            return False
+        if head.extras and not may_have_points:  # the coefficients of masks look like keypoints
             return False
         rows = decode(frame_outputs(session.run(self._trial.picture), 0), head, min_score=0)
         return self._gives_the_reported(CandidateRows(rows.boxes, rows.scores, rows.class_ids, head.classes))
@@ -122,7 +124,7 @@ class SelectionCut:
             return None
         self._values = self._trial.tensors(self._model, [view.tensor for view in score_views])
         for view in score_views:
-            for scores in decoded_tables.score_tables(view):
+            for scores in decoded_tables.score_tables(view, self._values[view.tensor]):
                 boxes = self._boxes_that_go_with(scores, box_tables)
                 if boxes:
                     return boxes, scores

@@ -103,6 +103,11 @@ def test_a_background_is_no_class(adapted):
     assert found.scores.mean() < 0.3
 
 
+def test_a_background_is_no_class_even_if_an_object_scores_higher(adapted):
+    outputs = session_of(adapted(exported.priors_with_nms("last", background_logit=-1.0))).run(PIXELS)
+    assert outputs[CLASS_SCORES].shape[2] == CLASSES
+
+
 def test_a_graph_that_scales_its_own_pixels_is_not_given_a_familys_preprocessing(adapted):
     model = exported.yolov8_with_nms()
     exporter = exported.Exporter(model)
