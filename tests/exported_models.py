@@ -129,7 +129,7 @@ def unknown_with_nms(form="corners", further_input=None):
     return exporter.finish(found=exporter.nms_list(corners, scores, **options))
 
 
-def priors_with_nms(background, y_first=False, background_logit=2.0):
+def priors_with_nms(background, y_first=False, sure_of_one=False):
     """An SSD with a prior for each 8x8 cell. Its softmax has the background in the `first` or the `last` column."""
     exporter = Exporter(headed_models.yolov8())
     op = exporter.op
@@ -142,7 +142,10 @@ def priors_with_nms(background, y_first=False, background_logit=2.0):
     order = [1, 0, 3, 2] if y_first else [0, 1, 2, 3]
     boxes = op("Add", op("Mul", op("Tanh", rows(4, seed=1)), 0.01), (cells * 8 / ([WIDTH, HEIGHT] * 2))[:, order])
     is_first = background == "first"
-    bias = np.roll([background_logit] + [0] * CLASSES, 0 if is_first else -1)
+    bias = np.zeros((len(cells), 1 + CLASSES))
+    bias[:, 0 if is_first else -1] = 2
+    if sure_of_one:
+        bias[5, 1] = 12
     scores = op("Softmax", op("Add", op("Tanh", rows(1 + CLASSES, seed=2)), bias), axis=2)
     return exporter.finish(found=exporter.nms_list(boxes, exporter.slice(scores, 2, is_first, CLASSES + is_first)))
 

@@ -25,6 +25,7 @@ from edge.models.rewrites.post_processing import PostProcessing, remove_threshol
 
 # Any preprocessing serves to recognise a family. With none, a model whose family does not tell it would be refused.
 _ANY_PREPROCESSING = {"color": "rgb", "mean": (0, 0, 0), "std": (255, 255, 255), "resize": "stretch"}
+_FAMILY_OF_ANY_BOXES = "decoded"  # it tells nothing, and would take a background for a class
 _BOX_COLUMNS = 4
 
 
@@ -108,9 +109,12 @@ class SelectionCut:
         """Tells whether a family recognises the model, and finds in it what the whole graph reports."""
         try:
             session = self._trial.open(model)
-            head = session.describe(ModelHints("auto", _ANY_PREPROCESSING, self._trial.size)).head
+            layout = session.describe(ModelHints("auto", _ANY_PREPROCESSING, self._trial.size))
         except UserError:
             return False
+        if layout.family == _FAMILY_OF_ANY_BOXES:
+            return False
+        head = layout.head
         if head.extras and not may_have_points:  # the coefficients of masks look like keypoints
             return False
         rows = decode(frame_outputs(session.run(self._trial.picture), 0), head, min_score=0)

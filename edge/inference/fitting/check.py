@@ -104,8 +104,8 @@ def _placed(shared: FeatureMaps, like: FeatureMaps, at_far_corner: bool, head: H
 
 
 def _moved(rows: DecodedRows, head: Head, offset: np.ndarray) -> DecodedRows:
-    by_role = {ColumnRole.X: offset[0], ColumnRole.Y: offset[1], ColumnRole.VALUE: 0}
-    extras = rows.extras + [by_role[role] for role in head.roles]
+    by_role = {ColumnRole.X: offset[0], ColumnRole.Y: offset[1]}
+    extras = rows.extras + [by_role.get(role, 0) for role in head.roles]
     return rows._replace(boxes=rows.boxes + np.tile(offset, 2), extras=extras)
 
 

@@ -104,7 +104,7 @@ def test_a_background_is_no_class(adapted):
 
 
 def test_a_background_is_no_class_even_if_an_object_scores_higher(adapted):
-    outputs = session_of(adapted(exported.priors_with_nms("last", background_logit=-1.0))).run(PIXELS)
+    outputs = session_of(adapted(exported.priors_with_nms("last", sure_of_one=True))).run(PIXELS)
     assert outputs[CLASS_SCORES].shape[2] == CLASSES
 
 
