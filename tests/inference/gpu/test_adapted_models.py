@@ -50,7 +50,9 @@ def assert_as_on_cpu(path, cache, batch=1, **options):
             np.testing.assert_allclose(given.boxes, wanted.boxes, atol=0.5)
 
 
-@pytest.mark.parametrize("kind", ["nms", "size as an input", *in_full_run(*sorted(MODELS.keys() - {"nms", "size as an input"}))])
+@pytest.mark.parametrize(
+    "kind", ["nms", "size as an input", *in_full_run(*sorted(MODELS.keys() - {"nms", "size as an input"}))]
+)
 def test_the_gpu_finds_what_the_cpu_finds(gpu, shared_cache, tmp_path, kind):
     options = {"preprocess": AS_YOLO} if kind == "nms of no family" else {}
     assert_as_on_cpu(save(MODELS[kind](), tmp_path / "model.onnx"), shared_cache, **options)

@@ -7,7 +7,7 @@ import pytest
 from edge.models.graph_builder import GraphBuilder
 from tests.helpers import found, until, write_video
 from tests.service.conftest import Site
-from tests.tiny_models import save, spot_picture
+from tests.tiny_models import AS_SPOTS, save, spot_picture
 
 
 def test_cameras_share_a_batch_and_none_waits_for_a_slow_one(tmp_path):
@@ -50,7 +50,8 @@ def test_a_graph_that_mixes_the_frames_of_a_batch_is_refused(board):
     graph.op("Sub", means, graph.op("ReduceMean", means, keepdims=0), name="centred")
     graph.op("Softmax", graph.op("Mul", "centred", 9.0), axis=0, name="scores")
     save(graph.model({"images": (1, 3, 64, 64)}, {"scores": (1, 3)}), board.model)
-    assert "tied to its batch size" in board.start("--set", "model.batch=2").wait(2).err
+    preprocess = ("--set", f"model.preprocess={json.dumps(AS_SPOTS)}")
+    assert "tied to its batch size" in board.start("--set", "model.batch=2", *preprocess).wait(2).err
     assert board.build_count() == 0
 
 
