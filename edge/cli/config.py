@@ -39,6 +39,16 @@ def _check_classes(checked: Config) -> None:
         log.info("class names are not checked until this model is opened, as by `edge run` or `edge replay`")
 
 
+def _note_unchecked_labels(checked: Config) -> None:
+    """Says so if alerts ask for labels that only a classifier's files can confirm."""
+    if not class_options_are_known(checked):
+        return
+    asked = {name for alert in checked.alerts.values() for name in alert.attributes}
+    for name, classifier in checked.classifiers.items():
+        if name in asked and not isinstance(classifier.labels, tuple):
+            log.info("the labels that alerts ask of classifiers.%s are not checked until it is opened", name)
+
+
 def _problem_as_json(problem: Problem) -> Dict[str, Any]:
     return {"file": problem.place.name, "line": problem.place.line, "key": problem.key, "message": problem.message}
 
@@ -56,6 +66,7 @@ def check(portable: bool, as_json: bool) -> None:
     try:
         checked = load_config(portable=portable, need_camera=True)
         _check_classes(checked)
+        _note_unchecked_labels(checked)
     except ConfigError as error:
         if as_json:
             emit_json({"valid": False, "errors": [_problem_as_json(problem) for problem in error.problems]})

@@ -29,6 +29,8 @@ class ClassifierAttempt:
         self._config = config
         self._name = name
         self._may_build = may_build
+        input_size = config.classifiers[name].input_size
+        self._size = None if isinstance(input_size, str) else input_size
 
     def open(self, before_build: Callable[[], bool]) -> Backend:
         loader = ClassifierLoader(self._config, self._name, save_memory=True)
@@ -45,31 +47,30 @@ class ClassifierAttempt:
         from edge.inference.gpu.engine_sizes import SizeRecord  # only now, since it imports TensorRT
 
         record = SizeRecord(loader.engine_source().path_of_size_record)
-        earlier_failures = record.failures(None)
-        failures = earlier_failures  # stays so if the build is cancelled
+        failures = record.failures(self._size)  # stays so if the build is cancelled
         try:
             opened = loader.open(partial(self._start_build, record, before_build))
             failures = 0
             return opened
         except Exception as error:
             if not isinstance(error, UserError):  # the user mends that, often with options that keep the same engine
-                failures = record.failures(None)
+                failures = record.failures(self._size)
             raise
         finally:
-            if failures != record.failures(None):
-                record.set_failures(None, failures)
+            if failures != record.failures(self._size):
+                record.set_failures(self._size, failures)
 
     def _start_build(self, record: "SizeRecord", before_build: Callable[[], bool]) -> bool:
         from edge.inference.gpu.engine_sizes import MOST_BUILD_FAILURES
 
-        failures = record.failures(None)
+        failures = record.failures(self._size)
         if failures >= MOST_BUILD_FAILURES:
             raise BuildGivenUp(
                 f"its engine has failed to build {failures} times, and is not built again; {BUILD_BY_HAND}"
             )
         require_room_to_build(self._config)
         gpu_is_busy = before_build()
-        record.set_failures(None, failures + 1)
+        record.set_failures(self._size, failures + 1)
         return gpu_is_busy
 
 

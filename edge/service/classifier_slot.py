@@ -25,8 +25,10 @@ import time
 from pathlib import Path
 from typing import Callable, NamedTuple, Optional, Tuple
 
+from edge.config.attribute_checks import check_alert_labels
 from edge.config.options import Config
 from edge.config.options.classifiers import ClassifierConfig
+from edge.config.tree import ConfigError
 from edge.core.errors import EdgeError, UserError
 from edge.inference.classifiers import LoadedClassifier
 from edge.inference.scheduling.crop_runner import RunningClassifier
@@ -95,7 +97,7 @@ class _AttemptUnderWay(NamedTuple):
 
 
 class ClassifierSlot:
-    """Only the main thread calls it, and `wake` wakes that thread. Whoever reads `in_use` sees to its closing."""
+    """Only the main thread calls it, and `wake` wakes that thread. The detection loop closes what was `in_use`."""
 
     def __init__(self, name: str, config: Config, wake: Callable[[], None]) -> None:
         self.name = name
@@ -129,6 +131,17 @@ class ClassifierSlot:
     @property
     def crop_seconds(self) -> Optional[float]:
         return self._running.mean_seconds if self._running else None
+
+    @property
+    def missing_labels(self) -> Optional[str]:
+        """Returns a message about the labels that alerts ask for and the classifier in use lacks, if there are any."""
+        if self.in_use is None:
+            return None
+        try:
+            check_alert_labels(self._config, self.name, self.in_use.labels)
+        except ConfigError as error:
+            return str(error)
+        return None
 
     def serves(self, config: Config) -> bool:
         """Tells whether the classifier in use is the one that `config` names."""
@@ -200,6 +213,8 @@ class ClassifierSlot:
             self.state = ClassifierState.READY
             self.problem = None
             self._failures = 0
+            if self.missing_labels:
+                log.warning("%s", self.missing_labels, extra={"CHECK": f"classifiers.{self.name}"})
 
     def _use(self, classifier: Optional[LoadedClassifier], identity: Optional[ClassifierIdentity]) -> None:
         self._earlier_crops = self.crops
@@ -230,10 +245,9 @@ class ClassifierSlot:
         self._report(error)
 
     def _report(self, error: EdgeError) -> None:
-        message = f"classifiers.{self.name}: {error}"
         if self.problem is None:  # the first failure since an edit or a success, which whoever edits must see
             self._failure_log = RepeatingFault(log, CHECK=f"classifiers.{self.name}")
-        self._failure_log.report(message)
+        self._failure_log.report(f"classifiers.{self.name}: {error}")
         self.problem = str(error)
 
     def _is_worth_another_try(self) -> bool:

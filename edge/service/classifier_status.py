@@ -1,10 +1,8 @@
 """Describes a classifier for the status, with the alerts that wait for it."""
 
-from typing import List, Optional, Sequence
+from typing import List, Sequence
 
-from edge.config.attribute_checks import check_alert_labels
 from edge.config.options import Config
-from edge.config.tree import ConfigError
 from edge.core.status import ClassifierStatus
 from edge.models.labels import normalise_label
 from edge.service.classifier_slot import ClassifierSlot
@@ -24,19 +22,11 @@ def classifier_section(config: Config, slot: ClassifierSlot) -> ClassifierStatus
         precision=backend.precision if backend else None,
         labels=list(labels),
         notes=list(backend.notes) if backend else [],
-        missing_labels=_missing_labels(config, slot.name, labels) if backend else None,
+        missing_labels=slot.missing_labels,
         silent_alerts=_silent_alerts(config, slot.name, labels),
         crops=slot.crops,
         crop_ms=None if slot.crop_seconds is None else round(slot.crop_seconds * 1000, 3),
     )
-
-
-def _missing_labels(config: Config, classifier: str, labels: Sequence[str]) -> Optional[str]:
-    try:
-        check_alert_labels(config, classifier, labels)
-    except ConfigError as error:
-        return str(error)
-    return None
 
 
 def _silent_alerts(config: Config, classifier: str, labels: Sequence[str]) -> List[str]:

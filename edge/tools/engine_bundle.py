@@ -42,7 +42,7 @@ def unpack(file: BinaryIO) -> Dict[str, "ExportedEngine"]:
                 )
                 for member in _members_of_bundle(archive)
             }
-    except (zipfile.BadZipFile, EOFError, ValueError):
+    except (zipfile.BadZipFile, EOFError, NotImplementedError, ValueError):  # by where the damage lies
         raise UserError(f"{file.name} is damaged, or not from `edge engine export`; copy it again") from None
 
 

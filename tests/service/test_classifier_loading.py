@@ -22,6 +22,7 @@ from tests.service.classifier_site import (
     until_state,
 )
 from tests.service.conftest import sees, wait_for_reports
+from tests.service.test_fitting import WIDE, WideSite
 
 HOT = {"hot": {"attributes": {"colour": "warm"}}}
 
@@ -61,6 +62,7 @@ def test_a_classifier_that_cannot_work_blocks_neither_the_start_nor_an_edit_and_
     file = site.folder / "later.onnx"
     site.save(alerts=HOT)
     site.set_colour(source=file.name)
+    assert "classifiers.colour.source" in edge("config", "check", "-c", site.file, expect=2).err
     with site.start() as daemon:
         missing = until_check("classifiers.colour", "degraded", "No such file")
         assert missing["message"].startswith("these alerts are silent: hot; ")
@@ -182,3 +184,19 @@ def test_a_build_needs_room_beside_the_detector_and_is_given_up_after_three_fail
         site.command("engine", "build", "--force")
         daemon.process.send_signal(signal.SIGHUP)
         until_red_is(daemon, "warm")
+
+
+@pytest.mark.full
+def test_the_fitted_engine_is_built_before_a_classifiers(tmp_path):
+    site = WideSite(tmp_path)
+    site.build_as_release_0_2()
+    save_classifier(tmp_path / "colour.onnx")
+    site.save(classifiers={"colour": COLOUR})
+    site.hold.touch()
+    with site.run() as daemon:
+        until(lambda: WIDE in site.built_sizes())
+        until_state("queued")
+        site.hold.unlink()
+        until_state("ready")
+        daemon.stop()
+    assert site.built_sizes()[-2:] == [WIDE, "32x32"]

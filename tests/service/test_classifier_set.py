@@ -11,7 +11,7 @@ from edge.service.classifier_slot import ClassifierState
 from edge.service.classifier_status import classifier_section
 from edge.service.reconcile import ModelState
 from tests import tiny_models
-from tests.helpers import until
+from tests.helpers import edge, until
 from tests.models.servers import FileServer
 from tests.service.classifier_site import COLOUR, save_classifier
 from tests.service.test_reconcile import Site
@@ -94,13 +94,15 @@ def test_a_broken_detector_takes_back_the_classifier_of_its_edit(site):
     until(lambda: "loader" not in [thread.name for thread in threading.enumerate()])
 
 
-def test_a_label_that_the_classifier_lacks_refuses_an_edit_or_else_silences_the_alert(site):
+def test_a_label_that_the_classifier_lacks_refuses_an_edit_or_else_silences_the_alert(site, caplog):
     labels = site.folder / "labels.txt"
     labels.write_text("cold\ngreen\nwarm\n")
     site.edit_colour(labels=labels.name, wanted="purple")
+    assert "not checked until it is opened" in edge("config", "check", "-c", site.folder / "edge.yaml").err
     assert site.section["silent_alerts"] == ["hot"] and site.section["missing_labels"] is None
     site.until_classifier(ClassifierState.READY)
     assert site.section["silent_alerts"] == ["hot"] and "cold, green, warm" in site.section["missing_labels"]
+    assert "has no label 'purple'" in caplog.text
 
     site.edit_colour(labels=labels.name, wanted="purple", min_score=0.5)  # the old fault blocks no other change
     assert site.files.problem is None and site.reconciler.config.classifiers["colour"].min_score == 0.5
