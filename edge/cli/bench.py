@@ -41,6 +41,13 @@ _BATCH_COLUMNS = {
     "GAIN": "{gain:+.1%}",
     "A LONE FRAME, MS": "{lone_frame_ms:.3f}",
 }
+# The title of each column of a classifier's figures, by its key in the report.
+_CLASSIFIER_COLUMNS = {
+    "crops_per_second": "CROPS A SECOND",
+    "crop_ms": "MS A CROP",
+    "process_mb": "PROCESS MB",
+    "device_mb": "GPU MB",
+}
 
 
 @click.group(invoke_without_command=True)
@@ -170,6 +177,8 @@ def _print_pipeline(report: Dict[str, Any]) -> None:
     if report["cuda_graph"] is False:
         emit("Graph capture failed, so the ceiling and the detector both ran without one.")
     _print_daemon(report["daemon"], report["ceiling"]["fps"])
+    if report["classifiers"]:
+        _print_classifiers(report["classifiers"])
 
 
 def _print_daemon(figures: Dict[str, Any], ceiling_fps: float) -> None:
@@ -179,6 +188,20 @@ def _print_daemon(figures: Dict[str, Any], ceiling_fps: float) -> None:
     cpu = f"{figures['total_cpu_ms']:.2f} ms of CPU a frame with capture"
     age = "age at the result p50 {p50:.1f} ms, p99 {p99:.1f} ms".format(**figures["age_ms"])
     emit(f"The daemon, {figures['format'].upper()}: {source}; {cpu}; {age}.")
+
+
+def _print_classifiers(figures: Dict[str, Any]) -> None:
+    emit(
+        "\nWith {objects:.0f} tracked objects that are always new, the daemon does {without[fps]:.1f} fps without "
+        "classifiers, and {with[fps]:.1f} with them.\n"
+        "That is {rate_kept:.1%} of its rate, beside {crops_per_second:.1f} crops a second.\n".format(**figures)
+    )
+    table = [["CLASSIFIER", *_CLASSIFIER_COLUMNS.values()]]
+    for name, row in figures["each"].items():
+        table.append([name, *("-" if row[key] is None else f"{row[key]:.2f}" for key in _CLASSIFIER_COLUMNS)])
+    emit_table(table)
+    if any(row["crop_ms"] is None for row in figures["each"].values()):
+        emit("\nA classifier got no crops, so its cost is not in the rate. Name a picture of its objects with --input.")
 
 
 def _print_batches(report: Dict[str, Any]) -> None:

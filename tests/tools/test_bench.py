@@ -6,15 +6,26 @@ import re
 import pytest
 
 from tests import grid_models
-from tests.helpers import edge, fake_gpu
-from tests.tiny_models import save
+from tests.classifier_rig import colour_classifier, fails_on_green
+from tests.helpers import edge, fake_gpu, write_picture
+from tests.tiny_models import save, spot_picture
 
 BACKENDS = ["cpu", pytest.param("tensorrt", marks=pytest.mark.full)]
 
 
-def bench(model, backend, *arguments):
+def bench(model, backend, *arguments, expect=0):
     quick = ("--size", "64x64", "--seconds", "0.3")
-    return edge("bench", "--model", model, "--set", f"model.backend={backend}", *quick, *arguments, env=fake_gpu())
+    return edge(
+        "bench",
+        "--model",
+        model,
+        "--set",
+        f"model.backend={backend}",
+        *quick,
+        *arguments,
+        env=fake_gpu(),
+        expect=expect,
+    )
 
 
 @pytest.mark.parametrize("backend", BACKENDS)
@@ -25,6 +36,43 @@ def test_the_report_has_every_figure(spot_model, backend):
     daemon = report["daemon"]
     assert daemon["total_cpu_ms"] >= daemon["cpu_ms"] > 0
     assert daemon["age_ms"]["p99"] >= daemon["wait_ms"]["p50"]
+    assert report["classifiers"] is None
+
+
+@pytest.fixture
+def with_classifier(tmp_path):
+    """Returns a function that gives the arguments for a classifier, and a picture with two spots."""
+
+    def arguments(**changes):
+        picture = write_picture(tmp_path / "a.png", spot_picture(top_left="red", bottom_right="green"))
+        classifiers = {"colour": {**colour_classifier(tmp_path), **changes}}
+        (tmp_path / "edge.yaml").write_text(json.dumps({"classifiers": classifiers}))
+        return "--input", picture, "-c", tmp_path / "edge.yaml"
+
+    return arguments
+
+
+@pytest.mark.parametrize("backend", BACKENDS)
+def test_classifiers_are_measured_on_objects_that_stay_new(spot_model, backend, with_classifier):
+    figures = json.loads(bench(spot_model, backend, *with_classifier(), "--seconds", "1", "--json").out)["classifiers"]
+    assert figures["rate_kept"] == pytest.approx(figures["with"]["fps"] / figures["without"]["fps"])
+    assert figures["objects"] == pytest.approx(2, abs=0.1)
+    colour = figures["each"]["colour"]
+    assert figures["crops_per_second"] == colour["crops_per_second"] > 0
+    assert colour["crop_ms"] > 0
+    assert colour["device_mb"] > 32 * 32 * 3 * 2 / 1e6 if backend == "tensorrt" else colour["device_mb"] is None
+
+
+@pytest.mark.full
+def test_the_table_says_if_a_classifier_had_nothing_to_look_at(spot_model, with_classifier):
+    done = bench(spot_model, "cpu", *with_classifier(classes=["0"]))
+    assert re.search(r"colour +0.00 +- ", done.out) and "got no crops" in done.out
+
+
+@pytest.mark.full
+def test_a_classifier_that_fails_gives_no_figures(spot_model, with_classifier, tmp_path):
+    done = bench(spot_model, "cpu", *with_classifier(source=fails_on_green(tmp_path)), expect=1)
+    assert "could not be measured: classifiers.colour: it gave NaN" in done.err and not done.out
 
 
 @pytest.mark.full

@@ -123,8 +123,10 @@ class GpuBackend(Backend):
         self.precision = precision
         self.notes = list(notes)
         self.batch = self.layout.batch
-        if self.batch != batch:
+        if self.batch != batch and hints.section == "model":
             self._add_note(f"this model takes batches of {self.batch}, whatever model.batch is")
+        elif self.batch != batch:
+            self._add_note(f"each crop takes as long as a batch of {self.batch}; export it with a batch of 1")
         self._engines = [engine]  # one for each execution context
         if contexts > 1:
             self._add_second_context()

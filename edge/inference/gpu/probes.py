@@ -91,3 +91,10 @@ class GpuProbes:
             self._frames.close()
             self._memory.free()
             self.__dict__.clear()  # PyCUDA frees the stream with its last reference, and needs the context then
+
+
+def device_memory_in_use() -> int:
+    """Returns the bytes of the GPU's memory that all programs use. On a Jetson, that is the board's one memory."""
+    with device.Gpu():
+        free, total = cuda.mem_get_info()
+    return int(total - free)

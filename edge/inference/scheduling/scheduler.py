@@ -22,6 +22,7 @@ _SMOOTHING = 0.1  # the share of a new time in a moving mean
 # Once one frame's crops have kept other frames waiting for the longer of these, no further one starts.
 _LONGEST_CROP_DELAY = 0.01  # seconds
 _LONGEST_CROP_DELAY_IN_LOOKS = 0.25
+_LONGEST_CROP_TIME = 1.0  # seconds for one frame's crops even if no frame waits, since a stop or an edit may
 
 
 class Scheduler:
@@ -123,7 +124,7 @@ class Scheduler:
         self._crop_time.note_idle(run.launched_at - run.prepare_seconds - idle_from)
         last_run = self._last_run
         if last_run:
-            idle_seconds = run.launched_at - last_run.finished_at
+            idle_seconds = run.launched_at - last_run.finished_at - self._crop_seconds
             self._frames_are_scarce = idle_seconds > last_run.run_seconds
         return True
 
@@ -241,7 +242,7 @@ class Scheduler:
         restart_seconds = self._finish_runs_in_flight()
         delay_left = max(_LONGEST_CROP_DELAY, _LONGEST_CROP_DELAY_IN_LOOKS * self._look_seconds)
         began = crop_began = time.monotonic()
-        while crop is not None and delay_left > 0:
+        while crop is not None and delay_left > 0 and crop_began - began < _LONGEST_CROP_TIME:
             crops.remove(crop)
             if not self._crop_runner.run(result, uploaded, crop):
                 crops = self._crop_runner.runnable(crops, self._backend)

@@ -1,4 +1,4 @@
-"""Measures the whole daemon, with a real capture process and the jsonl output. Like the baseline, it does not track."""
+"""Measures the whole daemon, with a real capture process and the jsonl output."""
 
 import io
 import os
@@ -6,7 +6,7 @@ import tempfile
 import threading
 import time
 from pathlib import Path
-from typing import Any, Dict, List, NamedTuple, Sequence
+from typing import Any, Callable, Dict, List, Mapping, NamedTuple, Optional, Sequence
 
 import cv2
 
@@ -16,15 +16,19 @@ from edge.config.camera_source import PIPELINE, RECORDING, Source
 from edge.config.options import CameraConfig, Config
 from edge.config.options.outputs import JsonlConfig, OutputsConfig
 from edge.core.errors import EdgeError
+from edge.core.frame import FrameResult
 from edge.core.picture import Picture
+from edge.inference.scheduling.crop_runner import RunningClassifier
 from edge.service.config_files import ConfigFiles, ConfigVersion
 from edge.service.daemon import Daemon
 
 _CAMERA = "bench"
 _CLIP_FRAMES = 16
 _WARM_UP_FRAMES = 5
-_MIN_TOTAL_FRAMES = _WARM_UP_FRAMES + 2  # so that a very slow model still has frames between the two readings
+_LEAST_FRAMES = 2  # between the two readings, also with a very slow model
 _POLL_INTERVAL = 0.05  # seconds
+_LONGEST_OPENING = 120.0  # seconds for the daemon to open classifiers whose engines are cached
+_VOTES_LAST = 0.5  # seconds. That is about as long as the crops of a new object take, if there is time for all
 
 
 class _DaemonCounters(NamedTuple):
@@ -33,29 +37,40 @@ class _DaemonCounters(NamedTuple):
     captured: int
     daemon_cpu: float  # seconds
     capture_cpu: float
+    objects: int  # summed over the frames
+    crops: Mapping[str, int]  # by classifier
 
 
-def measure_daemon(config: Config, picture: Picture, source_fps: float, seconds: float) -> Dict[str, Any]:
-    """Runs the daemon on an endless video of one picture, and returns its row of the report."""
+def measure_daemon(
+    config: Config, picture: Picture, source_fps: float, seconds: float, tracking: bool = False
+) -> Dict[str, Any]:
+    """Runs the daemon on an endless video of one picture, and returns its row of the report.
+
+    With `tracking`, the classifiers run too, and the row also has `objects` and `classifiers`.
+    """
+    if not tracking:
+        config = config.replace(classifiers={})
     with tempfile.TemporaryDirectory() as folder:
         clip = Path(folder, "clip.y4m")
         write_y4m(clip, [picture] * _CLIP_FRAMES)
         pixel_format = next(frames_of(clip)).format  # NV12, unless OpenCV is the only reader
         camera = CameraConfig(
-            source=_endless_source(clip, source_fps), loop=True, fps=source_fps, tracking=False, frozen_after=None
+            source=_endless_source(clip, source_fps),
+            loop=True,
+            fps=source_fps,
+            tracking=tracking,
+            close_ups=0,  # they would take the engine's time from the frames
+            frozen_after=None,
         )
         version = ConfigVersion(_bench_config(config, camera, clip.parent), ())
-        daemon = Daemon(ConfigFiles(None, [], True), version, io.BytesIO())
-        readings = _DaemonSampler(daemon, seconds).run()
-    if len(readings) < 2:
-        raise EdgeError(f"the daemon could not be measured: {daemon.cameras.feeds[_CAMERA].problem}")
+        sampler = _DaemonSampler(version, seconds)
+        first, last = sampler.run()
 
-    first, last = readings
     elapsed = last.last_result_at - first.last_result_at
     detected = last.detected - first.detected
     daemon_cpu = last.daemon_cpu - first.daemon_cpu
     capture_cpu = last.capture_cpu - first.capture_cpu
-    return {
+    row = {
         "format": pixel_format,
         "ms": 1000 * elapsed / detected,
         "fps": detected / elapsed,
@@ -64,9 +79,19 @@ def measure_daemon(config: Config, picture: Picture, source_fps: float, seconds:
         "cpu_ms": 1000 * daemon_cpu / detected,
         "capture_cpu_ms": 1000 * capture_cpu / detected,
         "total_cpu_ms": 1000 * (daemon_cpu + capture_cpu) / detected,
-        "wait_ms": daemon.statistics.percentiles("wait"),
-        "age_ms": daemon.statistics.percentiles("age"),
+        "wait_ms": sampler.daemon.statistics.percentiles("wait"),
+        "age_ms": sampler.daemon.statistics.percentiles("age"),
     }
+    if tracking:
+        row["objects"] = (last.objects - first.objects) / detected
+        row["classifiers"] = {
+            name: {
+                "crops_per_second": (last.crops[name] - first.crops[name]) / elapsed,
+                "crop_ms": classifier.mean_seconds and 1000 * classifier.mean_seconds,
+            }
+            for name, classifier in sampler.classifiers.items()
+        }
+    return row
 
 
 def write_y4m(path: Path, pictures: Sequence[Picture]) -> None:
@@ -94,6 +119,7 @@ def _bench_config(config: Config, camera: CameraConfig, folder: Path) -> Config:
     """Returns the configuration with only this camera, and with all that the daemon writes in the folder."""
     return config.replace(
         cameras={_CAMERA: camera},
+        alerts={},  # they may name other cameras, and would turn tracking on
         outputs=OutputsConfig(jsonl=JsonlConfig(path=f"{folder}/records.jsonl", frames=True)),
         paths=config.paths.replace(state=folder, runtime=folder),
         http=config.http.replace(listen=None),  # the service may have the port
@@ -103,51 +129,87 @@ def _bench_config(config: Config, camera: CameraConfig, folder: Path) -> Config:
 class _DaemonSampler:
     """Runs a daemon, while another thread reads its counters after the warm-up and again `seconds` later."""
 
-    def __init__(self, daemon: Daemon, seconds: float) -> None:
-        self._daemon = daemon
+    def __init__(self, version: ConfigVersion, seconds: float) -> None:
+        is_tracked = version.config.cameras[_CAMERA].tracking
+        observers = [self._count_and_renew_objects] if is_tracked else []
+        self.daemon = Daemon(ConfigFiles(None, [], True), version, io.BytesIO(), observers=observers)
+        self.classifiers: Mapping[str, RunningClassifier] = {}
+        self._classifier_names = set(version.config.classifiers)
         self._seconds = seconds
+        self._objects = 0
+        self._renewal_at = 0.0
         self._readings: List[_DaemonCounters] = []
         self._daemon_ended = threading.Event()
 
     def run(self) -> List[_DaemonCounters]:
-        """Returns the two readings, or fewer if the camera failed."""
+        """Returns the two readings. Raises EdgeError if the camera or a classifier has failed."""
         threading.Thread(target=self._take_readings, daemon=True).start()
         try:
-            self._daemon.run()
+            self.daemon.run()
         finally:
             self._daemon_ended.set()
+        problem = self._problem()
+        if problem:
+            raise EdgeError(f"the daemon could not be measured: {problem}")
         return self._readings
+
+    def _problem(self) -> Optional[str]:
+        for name, classifier in self.classifiers.items():
+            if classifier.failure:
+                return f"classifiers.{name}: {classifier.failure}"
+        if len(self._readings) == 2:
+            return None
+        return self.daemon.cameras.feeds[_CAMERA].problem or "it did not get to work; the log above says why"
+
+    def _count_and_renew_objects(self, result: FrameResult) -> None:
+        """Keeps the objects new to the classifiers. Otherwise they would soon be known, and cost next to nothing."""
+        self._objects += len(result.detections)
+        if result.frame.arrived_at >= self._renewal_at:
+            self._renewal_at = result.frame.arrived_at + _VOTES_LAST
+            for name in self._classifier_names:
+                self.daemon.scenes.note_new_classifier(name)
 
     def _take_readings(self) -> None:
         try:
-            if not self._wait_for_frames(_WARM_UP_FRAMES):
+            if not (self._wait_for_frames(_WARM_UP_FRAMES) and self._wait_for_classifiers()):
                 return
             self._readings.append(self._read_counters())
             self._daemon_ended.wait(self._seconds)
-            if self._wait_for_frames(_MIN_TOTAL_FRAMES):
+            if self._wait_for_frames(self._readings[0].detected + _LEAST_FRAMES):
                 self._readings.append(self._read_counters())
         finally:
-            self._daemon.stop()
+            self.daemon.stop()
 
     def _wait_for_frames(self, count: int) -> bool:
-        """Waits until so many frames have been detected. Returns False if the daemon ends or the camera fails first."""
-        while self._daemon.statistics.detected[_CAMERA] < count:
+        return self._wait_until(lambda: self.daemon.statistics.detected[_CAMERA] >= count)
+
+    def _wait_for_classifiers(self) -> bool:
+        deadline = time.monotonic() + _LONGEST_OPENING
+        self._wait_until(lambda: self._classifier_names == set(self.daemon.classifiers) or time.monotonic() > deadline)
+        self.classifiers = self.daemon.classifiers
+        return self._classifier_names == set(self.classifiers)
+
+    def _wait_until(self, condition: Callable[[], bool]) -> bool:
+        """Returns False if the daemon ends or the camera fails first."""
+        while not condition():
             if self._daemon_ended.wait(_POLL_INTERVAL):
                 return False
-            if any(feed.reopened for feed in self._daemon.cameras.feeds.values()):
+            if any(feed.reopened for feed in self.daemon.cameras.feeds.values()):
                 return False
         return True
 
     def _read_counters(self) -> _DaemonCounters:
-        feed = self._daemon.cameras.feeds[_CAMERA]
+        feed = self.daemon.cameras.feeds[_CAMERA]
         capture_cpu = _cpu_seconds(Path(f"/proc/{feed.pid}/stat"))
-        statistics = self._daemon.statistics
+        statistics = self.daemon.statistics
         return _DaemonCounters(
             last_result_at=statistics.last_result_at,
             detected=statistics.detected[_CAMERA],
             captured=feed.receiver.counts.captured,
             daemon_cpu=time.process_time(),
             capture_cpu=capture_cpu,
+            objects=self._objects,
+            crops={name: classifier.crops for name, classifier in self.classifiers.items()},
         )
 
 

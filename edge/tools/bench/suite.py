@@ -14,6 +14,7 @@ from edge.inference.backend import Backend, Selection
 from edge.inference.loader import ModelLoader, bare_needs_build, needs_build, open_backend, open_bare_backend
 from edge.inference.selection import selection_of
 from edge.inference.selftest import generated_picture
+from edge.tools.bench.classifiers import measure_classifiers, measure_memory
 from edge.tools.bench.daemon import measure_daemon
 from edge.tools.bench.loops import CpuProbes, detector_loop, usual_loop
 from edge.util.identity import is_jetson
@@ -47,6 +48,7 @@ def measure_pipeline(config: Config, picture: Picture, seconds: float, build: bo
     may_build = build or not is_jetson(config.board.root)
     unfitted = _with_single_frames(config.with_model(contexts=1), may_build)
     config = _with_size_for(unfitted, picture, may_build)
+    memory = measure_memory(config, picture) if config.classifiers else None  # first, while the heap has no holes
     with ExitStack() as resources:
         backend, labels = open_backend(config)
         resources.callback(backend.close)
@@ -68,7 +70,8 @@ def measure_pipeline(config: Config, picture: Picture, seconds: float, build: bo
         row["share_of_ceiling"] = row["fps"] / figures["ceiling"]["fps"]
         row["times_usual"] = row["fps"] / figures["usual"]["fps"]
         row["times_bare"] = row["fps"] / figures["bare"]["fps"] if bare else None
-    return {**_report_header(backend, picture), "boxes": boxes, **figures}
+    classifiers = measure_classifiers(config, picture, source_fps, seconds, memory) if memory else None
+    return {**_report_header(backend, picture), "boxes": boxes, **figures, "classifiers": classifiers}
 
 
 def measure_batches(config: Config, picture: Picture, seconds: float, batches: Sequence[int]) -> Dict[str, Any]:

@@ -120,6 +120,11 @@ def test_an_idle_engine_runs_every_crop(run):
     assert list(seen.crops.values()) == pytest.approx([5 * OBJECTS] * 2, rel=0.03)
 
 
+def test_the_crops_of_a_lone_frame_do_not_hold_up_the_thread_for_long(run):
+    seen = run({"a": 0.1}, 0.04, {"slow": 0.3})
+    assert [len(result.classified) for _, result in seen.results[1:]] == [4] * (len(seen.results) - 1) != []
+
+
 def test_pauses_that_hold_only_some_crops_are_filled(run):
     seen = run({"a": 20}, 0.025, TWO_CLASSIFIERS)
     assert seen.fps > 0.98 * 20

@@ -157,6 +157,12 @@ class Block(bytearray):
             ctypes.memset(self.address, _UNWRITTEN[0], len(self))
 
 
+def allocated_bytes():
+    refuse_during_capture()
+    with _lock:
+        return sum(map(len, _blocks.values()))
+
+
 def find_block(address, size=1):
     """Returns the block that holds all of these bytes, or None."""
     with _lock:

@@ -64,6 +64,11 @@ class Device:
         return Context()
 
 
+def mem_get_info():
+    total = 4 << 30
+    return total - _device.allocated_bytes(), total
+
+
 def pagelocked_empty(size, dtype, mem_flags=0):
     return np.ndarray(size, dtype, _device.Block(size * np.dtype(dtype).itemsize))
 
