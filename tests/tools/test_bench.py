@@ -53,7 +53,7 @@ def with_classifier(tmp_path):
 
 
 @pytest.mark.parametrize("backend", BACKENDS)
-def test_classifiers_are_measured_on_objects_that_stay_new(spot_model, backend, with_classifier):
+def test_the_report_has_the_cost_of_classifiers(spot_model, backend, with_classifier):
     figures = json.loads(bench(spot_model, backend, *with_classifier(), "--seconds", "1", "--json").out)["classifiers"]
     assert figures["rate_kept"] == pytest.approx(figures["with"]["fps"] / figures["without"]["fps"])
     assert figures["objects"] == pytest.approx(2, abs=0.1)

@@ -36,10 +36,18 @@ class CropTime:
             fitting = [account for account, debt in self._debts.items() if debt.last_crop_seconds <= seconds]
             self._pay_off(fitting, seconds)
 
+    def out_of_time(self, camera: str) -> List[str]:
+        """Returns the classifiers that must wait before their next crop of this camera."""
+        return [
+            classifier
+            for (debtor_camera, classifier), debt in self._debts.items()
+            if debtor_camera == camera and debt.seconds >= self._debt_limit
+        ]
+
     def next_crop(self, camera: str, crops: Iterable[Crop]) -> Optional[Crop]:
         """Returns the first of the crops whose classifiers owe least, or None if all must wait."""
         chosen = None
-        least_debt = _SAVINGS / max(1, len(self._debts))
+        least_debt = self._debt_limit
         for crop in crops:
             debt = self._owed((camera, crop.classifier))
             if debt < least_debt:
@@ -50,6 +58,10 @@ class CropTime:
     def spend(self, camera: str, classifier: str, seconds: float) -> None:
         account = camera, classifier
         self._debts[account] = _Debt(self._owed(account) + seconds, seconds)
+
+    @property
+    def _debt_limit(self) -> float:
+        return _SAVINGS / max(1, len(self._debts))
 
     def _owed(self, account: _Account) -> float:
         return self._debts[account].seconds if account in self._debts else 0.0

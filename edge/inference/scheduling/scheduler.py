@@ -89,6 +89,10 @@ class Scheduler:
             self._start_runs_for_the_meantime()
         self._handed_out_at = time.monotonic()
         result, self._kept_upload = queue.pop_result()
+        if self._kept_upload is not None:
+            # Choosing crops takes the stages longer than tracking does, so they are told where that would be in vain.
+            self._crop_time.pass_time(self._handed_out_at)
+            result = result._replace(out_of_time=self._crop_time.out_of_time(result.frame.camera))
         return self._crop_runner.with_answers(result)
 
     def run_crops(self, result: FrameResult) -> None:
@@ -235,7 +239,6 @@ class Scheduler:
         """
         camera = result.frame.camera
         crops = self._crop_runner.runnable(result.crops, self._backend)
-        self._crop_time.pass_time(time.monotonic())
         crop = self._crop_time.next_crop(camera, crops)
         if crop is None:
             return

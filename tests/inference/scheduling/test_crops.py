@@ -73,6 +73,7 @@ def run(clock):
                 seen.answered_at[camera, name] += [clock.now - began] * len(answered)
             region = Region(0, 0, 1, result.frame.number + 1)  # so that no two frames' crops are equal
             names = ["absent", *crop_seconds] if asks(result) else []
+            names = [name for name in names if name not in result.out_of_time]
             asked[camera] = [Crop(name, track, region) for track in range(OBJECTS) for name in names]
             clock.sleep(stages)
             scheduler.run_crops(result._replace(crops=asked[camera]))
@@ -112,6 +113,14 @@ def test_the_detector_keeps_its_rate_and_every_classifier_is_served_on_every_cam
 @pytest.mark.parametrize("crop_seconds", [0.004, 0.015, 0.03, 0.1])
 def test_a_crop_of_any_length_leaves_a_camera_its_rate_on_an_engine_with_short_pauses(run, crop_seconds):
     assert run({"a": 30}, 0.01, {"helmet": crop_seconds}).fps > 0.95 * 30
+
+
+def test_the_stages_are_told_when_asking_for_crops_would_be_in_vain(run):
+    seen = run({"a": 30}, 0.04, TWO_CLASSIFIERS)
+    results = [result for _, result in seen.results]
+    for result, next_result in zip(results, results[1:]):
+        assert bool(next_result.classified) == (len(result.out_of_time) < 2)
+    assert sum(len(result.out_of_time) == 2 for result in results) > len(results) / 2
 
 
 def test_an_idle_engine_runs_every_crop(run):
