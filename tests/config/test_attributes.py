@@ -4,9 +4,10 @@ import json
 
 import pytest
 
-from edge.config.attribute_checks import check_alert_labels
+from edge.config.attribute_checks import check_alert_labels, classifier_warnings
 from edge.config.reference import canonical
 from edge.config.tree import ConfigError
+from edge.core.errors import UserError
 from edge.scene.rules import make_plan
 from edge.tools.alert_trial import make_trial
 
@@ -28,9 +29,9 @@ def with_alert(*lines):
     return SITE + "".join(f"    {line}\n" for line in lines)
 
 
-def plan_fault(config, located=True):
+def plan_fault(config):
     with pytest.raises(ConfigError) as raised:
-        make_plan(config, LABELS, located)
+        make_plan(config, LABELS, located=True)
     (problem,) = raised.value.problems
     return problem.place.line, problem.key, problem.message
 
@@ -108,3 +109,14 @@ def test_a_merged_label_or_a_member_selects_the_group(read, name):
 def test_a_trial_has_a_class_and_attributes_that_would_fire(read):
     record = json.loads(make_trial(read(with_alert("attributes: {colour: [red, blue]}")), "wanted").record)
     assert (record["label"], record["attributes"]) == ("vehicle", {"colour": {"label": "red", "score": 1.0}})
+
+
+def test_a_classifier_needs_a_detector(read):
+    with pytest.raises(UserError, match=r"classifiers\.helmet: the model is a classifier too"):
+        make_plan(read(with_alert("cooldown: 1s")), LABELS, located=False)
+
+
+@pytest.mark.parametrize(("tracking", "warnings"), [("false", 2), ("null", 0)])
+def test_classifiers_that_no_camera_tracks_for_are_warned_of(read, tracking, warnings):
+    config = read(SITE, "alerts=null", "cameras.front.zones=null", f"cameras.front.tracking={tracking}")
+    assert len(list(classifier_warnings(config))) == warnings

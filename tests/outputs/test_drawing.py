@@ -8,7 +8,10 @@ import pytest
 
 from edge.core.attributes import Attribute
 from edge.core.picture import Picture
+from edge.outputs.annotated_pictures import AnnotatedPictures
 from edge.outputs.drawing import FigureOverlay, draw
+from tests.helpers import until
+from tests.scene.attributes.rig import classifying, worker
 from tests.scene.simulation import LABELS, detections, person
 
 
@@ -32,3 +35,18 @@ def test_captions_do_not_overprint_each_other(top, monkeypatch):
     assert [text for text, _ in written[:3]] == ["yard: 12 inside", "person #1 0.90", "person #2 0.89 (helmet: bare)"]
     assert all(ink.any() and canvas[ink].max() < 140 for _, ink in written)  # nothing was painted over one
     assert not any((one & other).any() for (_, one), (_, other) in itertools.combinations(written, 2))
+
+
+def test_the_annotated_picture_is_replaced_once_an_attribute_is_known(tmp_path, monkeypatch):
+    captions = []
+    monkeypatch.setattr(cv2, "putText", lambda canvas, text, *arguments: captions.append(text))
+    camera = classifying("bare")
+    pictures = AnnotatedPictures(tmp_path)
+    pictures.start()
+    try:
+        for _ in range(10):
+            pictures.offer(camera.show(worker(100)))
+        until(lambda: "person #1 0.80 (helmet: bare)" in captions)
+    finally:
+        pictures.stop()
+        pictures.join(30)
