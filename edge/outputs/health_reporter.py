@@ -6,7 +6,7 @@ from typing import Dict, Mapping, Optional
 from typing_extensions import TypedDict
 
 from edge.core.events import HEALTH_CHANGED, Event
-from edge.core.status import CameraStatus, Status
+from edge.core.status import CameraStatus, ClassifierStatus, Status
 from edge.health.changes import HealthChanges
 from edge.health.check import CRITICAL, UNKNOWN
 from edge.store.writer import StoreWriter
@@ -19,6 +19,11 @@ class CameraHeartbeat(TypedDict):
     capture_fps: float
     detect_fps: float
     dropped_fps: float
+
+
+class ClassifierHeartbeat(TypedDict):
+    state: str
+    model_sha256: Optional[str]
 
 
 class DeviceHeartbeat(TypedDict):
@@ -39,6 +44,7 @@ class DeviceHeartbeat(TypedDict):
     board: Optional[str]
     config_sha256: str
     model_sha256: Optional[str]
+    classifiers: Dict[str, ClassifierHeartbeat]
 
 
 class HealthReporter:
@@ -85,6 +91,7 @@ def _heartbeat(status: Status, health: str, faults: Mapping[str, str], config_sh
         board=board["model"],
         config_sha256=config_sha256,
         model_sha256=status["engine"]["model_sha256"],
+        classifiers={name: _classifier_heartbeat(classifier) for name, classifier in status["classifiers"].items()},
     )
 
 
@@ -95,3 +102,7 @@ def _camera_heartbeat(camera: CameraStatus) -> CameraHeartbeat:
         detect_fps=camera["detect_fps"],
         dropped_fps=camera["dropped_fps"],
     )
+
+
+def _classifier_heartbeat(classifier: ClassifierStatus) -> ClassifierHeartbeat:
+    return ClassifierHeartbeat(state=classifier["state"], model_sha256=classifier["model_sha256"])

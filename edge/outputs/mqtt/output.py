@@ -72,6 +72,8 @@ class _HeartbeatPacer:
             heartbeat["faults"],
             heartbeat["config_sha256"],
             heartbeat["model_sha256"],
+            # A classifier's state is left out, since it changes with each attempt to load a broken one.
+            {name: classifier["model_sha256"] for name, classifier in heartbeat["classifiers"].items()},
             is_detecting,
         ]
         if renew or essentials != self._essentials or time.monotonic() >= self._due_at:

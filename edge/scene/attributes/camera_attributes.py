@@ -33,7 +33,7 @@ class CameraAttributes:
 
     def of(self, track_number: int) -> Attributes:
         """Returns a track's attributes as of the last frame, also for a while after it has ended."""
-        return self._current.get(track_number) or self._ended.get(track_number, {})
+        return self._current.get(track_number) or self._ended.get(track_number) or {}
 
     def note_awaited(self, awaited: AbstractSet[Tuple[str, int]]) -> None:
         """Notes what alerts wait for, each as a classifier and a track number. Those crops then go first."""
