@@ -46,6 +46,21 @@ class Spots:
         by_channel = np.arange(12).reshape(3, 4)
         self._order = (by_channel if color == "bgr" else by_channel[::-1]).ravel()
 
+    def with_operators(self, *operators):
+        """Passes the logits through these operators, by which a family is known, in a way that changes nothing."""
+        op = self.graph.op
+        for operator in operators:
+            if operator == "TopK":
+                result = op("TopK", self.logits, [1])
+                self.graph._nodes[-1].output.append("best")
+            elif operator == "MaxPool":
+                pooled = op("MaxPool", op("Reshape", self.logits, [-1, 1, 3, 4]), kernel_shape=[3, 4])
+                result = op("Reshape", pooled, [-1, 1])
+            else:
+                result = op(operator, self.logits)
+            self.logits = op("Add", self.logits, op("Mul", result, 0.0))
+        return self
+
     def table(self, name, values, logits=False, softmax_axis=None):
         """Adds an output that holds `values` for each frame, with each SPOT replaced by its score or its logit."""
         op = self.graph.op

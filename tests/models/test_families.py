@@ -112,7 +112,7 @@ def noise_model(shape=(1, 3, 64, 128), **outputs):
         (noise_model(boxes=(1, 50, 4), scores=(1, 50, 21)), "auto", "looks like ssd, but its boxes"),
         (noise_model(out=(1, 1)), "auto", "one number"),
         (noise_model((1, 2, 64, 128), out=(1, 10)), "auto", "is a picture"),
-        (models.detr(nothing=-9), "auto", "could be rtdetr"),
+        (models.detr(nothing=-9), "auto", "could be rfdetr .* or rtdetr"),
         (models.yolov8({"task": "segment"}), "auto", "task is segment"),
         (models.yolov8({"task": "obb"}), "auto", "task is obb"),
         (models.yolov8({"names": ["a", "b"]}), "auto", "metadata names 2"),

@@ -19,14 +19,14 @@ def with_anchors(fit: FamilyFit, given: Optional[Anchors], family_name: str) -> 
         raise UserError(_request(fit, family_name))
     if [len(anchors) for anchors in given] != [len(anchors) for anchors in description.anchors]:
         raise UserError(f"model.anchors does not fit this model; give {_anchors_in_words(description)}")
+    sizes = [size for anchors in given for anchor in anchors for size in anchor]
+    if min(sizes) < _SMALLEST_ANCHOR and max(sizes) < _LARGEST_IN_CELLS:
+        raise UserError("model.anchors must be in pixels, and these count in cells; multiply each list by its stride")
     areas = [sum(width * height for width, height in anchors) for anchors in given]
     if areas[0] > areas[-1]:
         raise UserError(
             f"model.anchors starts with its largest anchors; start with those of stride {description.strides[0]}"
         )
-    sizes = [size for anchors in given for anchor in anchors for size in anchor]
-    if min(sizes) < _SMALLEST_ANCHOR and max(sizes) < _LARGEST_IN_CELLS:
-        raise UserError("model.anchors must be in pixels, and these count in cells; multiply each list by its stride")
     return description._replace(anchors=given)
 
 

@@ -109,6 +109,15 @@ def _check_list(head: Head, boxes: np.ndarray) -> None:
         raise FamilyMismatch("its boxes are not decoded to corners")
     if not has_the_unit:
         raise FamilyMismatch(f"its boxes are not corners in {unit}")
-    has_cells = not level.class_ids and len(boxes) >= _FEWEST_CELLS
-    if has_cells and _grows_with_the_rows(boxes[:, 0]) and not _grows_with_the_rows(boxes[:, 1]):
+
+
+def check_axes(head: Head, evidence: Evidence) -> None:
+    """Checks that decoded boxes beside their scores have x first, which those from TensorFlow do not."""
+    level = head.levels[0]
+    if head.boxes != BoxCoding.CORNERS or not head.nms or level.class_ids or level.rows < _FEWEST_CELLS:
+        return
+    if _is_dense_table(head) or level.boxes.tensor == DECODED_BOXES:
+        return
+    boxes = evidence.part(head, lambda level: level.boxes, 2)
+    if _grows_with_the_rows(boxes[:, 0]) and not _grows_with_the_rows(boxes[:, 1]):
         raise FamilyMismatch("its boxes have y before x")

@@ -8,7 +8,7 @@ from typing import Callable, Dict, List, Optional
 
 import numpy as np
 
-from edge.models.families.box_checks import check_boxes
+from edge.models.families.box_checks import check_axes, check_boxes
 from edge.models.families.classifier import check_classifier
 from edge.models.families.definitions import FAMILIES, Export
 from edge.models.families.evidence import Evidence, FamilyMismatch, add_up_to_one, are_scores
@@ -18,6 +18,7 @@ HeadCheck = Callable[[Head, Evidence], Optional[str]]
 
 _MOST_QUERIES = 1000  # of a DETR, which has 100 to 900
 _UNLIKELY_LOGIT = -3  # a score of 0.05. On a blank picture, most cells score far lower for every class
+_LEAST_LOGIT_OF_NOTHING = -1  # where each class has a sigmoid, all logits are lower, whichever of them is the highest
 _LARGEST_SUM_OF_CLASSES = 1.5  # beside an objectness, the classes share a probability of about 1
 # How far from its cell a point lies at most on a blank picture. A class's logit, taken for a point, lies further.
 _REACH_OF_POINTS = {PointCoding.ANCHOR: 2, PointCoding.DOUBLED: 4}
@@ -26,7 +27,7 @@ _REACH_OF_POINTS = {PointCoding.ANCHOR: 2, PointCoding.DOUBLED: 4}
 def checks_of(export: Export) -> List[HeadCheck]:
     """Returns an export's checks. The later one fails, the nearer the model is to the export. The boxes' is first."""
     own_checks = [_NAMED_CHECKS[name] for name in export.checks]
-    return [check_boxes, _check_metadata, _check_scores, _check_class_ids, *own_checks, _check_points]
+    return [check_boxes, _check_metadata, _check_scores, _check_class_ids, *own_checks, check_axes, _check_points]
 
 
 def doubt_from_traits(export: Export, head: Head, evidence: Evidence) -> Optional[str]:
@@ -74,7 +75,8 @@ def _check_scores(head: Head, evidence: Evidence) -> Optional[str]:
         return None
     if head.scores == ScoreCoding.SOFTMAX:
         share_of_last_class = (scores.argmax(axis=1) == head.classes).mean()
-        return 'its last class does not mean "nothing"' if share_of_last_class < 0.5 else None
+        means_nothing = share_of_last_class >= 0.5 and np.median(scores[:, -1]) > _LEAST_LOGIT_OF_NOTHING
+        return None if means_nothing else 'its last class does not mean "nothing"'
 
     objectness = _objectness(head, evidence)
     lie_between_0_and_1 = are_scores(scores).all() and are_scores(objectness).all()

@@ -8,6 +8,7 @@ import pytest
 from edge import Detector
 from tests import family_models as models
 from tests.family_models import MAKERS, assert_right
+from tests.planted_models import HEADS
 from tests.tiny_models import AS_IMAGENET, save, spot_picture
 
 SCENES = [
@@ -41,9 +42,10 @@ def every_combination():
 def agree(gpu, shared_cache, tmp_path):
     """Asserts that the GPU finds what the CPU does, with full and partly filled batches, and returns its backend."""
 
-    def check(model, reference=None, contexts=1, preprocess=None, **options):
-        on_cpu = Detector(save(reference or model, tmp_path / "reference.onnx"), backend="cpu", preprocess=preprocess)
-        options.update(preprocess=preprocess, backend="tensorrt", cache=shared_cache, contexts=contexts)
+    def check(model, reference=None, contexts=1, **options):
+        reading = {name: options[name] for name in ("preprocess", "family", "anchors") if name in options}
+        on_cpu = Detector(save(reference or model, tmp_path / "reference.onnx"), backend="cpu", **reading)
+        options.update(backend="tensorrt", cache=shared_cache, contexts=contexts)
         with Detector(save(model, tmp_path / "model.onnx"), **options) as on_gpu:
             assert on_gpu._backend.contexts == contexts
             assert on_gpu._backend.uses_graph
@@ -76,6 +78,13 @@ def test_each_family_batch_and_io_precision(agree, name, batch, io_precision):
         )
         assert (backend.batch, backend.layout.input.tensor.dtype) == (batch, "float16")
         assert {output.dtype for output in backend.layout.outputs} == {f"float{io_precision[2:]}"}
+
+
+@pytest.mark.full
+@pytest.mark.parametrize("name", HEADS)
+def test_each_undecoded_head_and_each_detr(agree, name):
+    export = HEADS[name]
+    assert agree(export.make(), batch=2, **export.options).layout.family == export.family
 
 
 def test_the_efficient_nms_plugin(agree):
