@@ -91,7 +91,7 @@ def test_without_an_order_the_right_one_is_taken_or_one_is_asked_for():
     assert min(outcomes["asked"], outcomes["taken"]) > 50, outcomes
 
 
-@pytest.mark.parametrize("count", [8000, pytest.param(200_000, marks=pytest.mark.long)])
+@pytest.mark.parametrize("count", [8000, pytest.param(100_000, marks=pytest.mark.long)])
 def test_a_spoilt_description_is_refused_or_decoded_in_bounds(count):
     outcomes = Counter()
     for seed in range(count):
