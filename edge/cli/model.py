@@ -1,6 +1,5 @@
 """`edge model`: lists, downloads and inspects models."""
 
-import textwrap
 from typing import TYPE_CHECKING, Any, Dict, List, Optional, Sequence, Tuple
 
 import click
@@ -10,8 +9,6 @@ from edge.cli.flags import common_options, json_option
 from edge.cli.output import emit, emit_json, emit_table
 from edge.core.errors import UserError
 from edge.models.catalogue import catalogue
-from edge.models.heads.parser import parse_head
-from edge.models.heads.writer import head_to_yaml, one_line
 from edge.models.layout import Tensor
 
 if TYPE_CHECKING:
@@ -91,12 +88,14 @@ def inspect(name: str, as_json: bool) -> None:
 
 
 def _print_inspection(report: "InspectionReport") -> None:
+    from edge.tools.inspection import as_configuration
+
     emit_table(_inspection_rows(report))
     for note in report["notes"]:
         emit(f"\n{note}")
     if report["head"]:
         emit("\nIn the terms of docs/heads.md, edge reads it like this:")
-        emit("\n".join(_description_lines(report)))
+        emit(as_configuration(report))
     if report["problem"]:
         emit(f"\nedge cannot run it: {report['problem']}")
     if report["jetpack4"]:
@@ -107,15 +106,6 @@ def _print_inspection(report: "InspectionReport") -> None:
         emit(f"Export it again with:\n  {report['export']}")
     elif report["opset"] is not None:
         emit("\nTensorRT 8.0 and 8.2 have its opset and all its operators.")
-
-
-def _description_lines(report: "InspectionReport") -> List[str]:
-    """Returns the YAML that reads the model as edge does now, without its family."""
-    lines = ["model:"]
-    if report["preprocess"]:
-        lines.append(f"  preprocess: {one_line(dict(report['preprocess']))}")
-    head = head_to_yaml(parse_head(report["head"]))
-    return [*lines, "  head:", textwrap.indent(head, "    ")]
 
 
 def _inspection_rows(report: "InspectionReport") -> List[Tuple[str, Any]]:

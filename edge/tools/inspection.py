@@ -1,6 +1,7 @@
 """`edge model inspect`: finds out a model's tensors, family and head, and what JetPack 4 cannot parse in it."""
 
 import logging
+import textwrap
 from contextlib import closing, suppress
 from typing import Any, Callable, Dict, List, Optional, Sequence
 
@@ -13,9 +14,10 @@ from edge.inference.gpu.availability import why_no_gpu
 from edge.inference.loader import file_at_given_size, hints_for
 from edge.models import engine_file, jetpack4, onnx_file
 from edge.models.classifier_preprocessing import PreprocessingUnknown, with_stand_ins
-from edge.models.families import ModelHints, blank_input
+from edge.models.families import FAMILIES, ModelHints, blank_input
 from edge.models.fetch import ModelFile, fetch
-from edge.models.heads.writer import head_to_data
+from edge.models.heads.parser import parse_head
+from edge.models.heads.writer import head_to_data, head_to_yaml, one_line
 from edge.models.labels import choose_labels
 from edge.models.layout import ModelLayout, Tensor
 from edge.models.metadata import describe_adaptation
@@ -64,6 +66,18 @@ def inspect_model(config: Config) -> InspectionReport:
         names_its_task = onnx_file.metadata_of(model).task is not None
         report["export"] = jetpack4.export_command(report["family"], names_its_task)
     return report
+
+
+def as_configuration(report: InspectionReport) -> str:
+    """Returns the YAML that reads the model as edge does now, without its family. The report must have a head."""
+    lines = ["model:"]
+    family = FAMILIES.get(report["family"] or "")
+    if family and family.labels and report["labels"]:  # a file's own names also hold beside a head
+        lines.append(f"  labels: {one_line(list(report['labels']))}")
+    if report["preprocess"]:
+        lines.append(f"  preprocess: {one_line(report['preprocess'])}")
+    head = head_to_yaml(parse_head(report["head"]))
+    return "\n".join([*lines, "  head:", textwrap.indent(head, "    ")])
 
 
 def _empty_report(file: ModelFile) -> InspectionReport:

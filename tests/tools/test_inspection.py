@@ -7,12 +7,11 @@ import pytest
 import yaml
 
 from edge import Detector
-from edge.cli.model import _description_lines
 from edge.config.load import load_keywords
-from edge.tools.inspection import inspect_model
+from edge.tools.inspection import as_configuration, inspect_model
 from tests import family_models as models
 from tests.helpers import edge, write_picture
-from tests.tiny_models import AS_SPOTS, constant_model, save, spot_classifier, spot_picture
+from tests.tiny_models import AS_IMAGENET, AS_SPOTS, constant_model, save, spot_classifier, spot_picture
 
 PICTURE = spot_picture(256, 128, top_left="green", bottom_left="red", bottom_right="blue")
 
@@ -20,13 +19,15 @@ PICTURE = spot_picture(256, 128, top_left="green", bottom_left="red", bottom_rig
 @pytest.mark.parametrize("name", models.MAKERS)
 def test_the_printed_head_of_each_family_gives_the_same_detections(tmp_path, name):
     path = save(models.MAKERS[name](), tmp_path / "model.onnx")
-    report = inspect_model(load_keywords(path, {}))
-    pasted = yaml.safe_load("\n".join(_description_lines(report)))["model"]
-    by_family = Detector(path, backend="cpu")
+    options = {"preprocess": AS_IMAGENET} if name == "classifier" else {}
+    report = inspect_model(load_keywords(path, options))
+    pasted = yaml.safe_load(as_configuration(report))["model"]
+    by_family = Detector(path, backend="cpu", **options)
     by_head = Detector(path, backend="cpu", **pasted)
     assert by_head._backend.layout.family == "custom"
     assert len(by_family(PICTURE)) > 0
     assert np.array_equal(by_head(PICTURE).rows(), by_family(PICTURE).rows())
+    assert by_head.labels == by_family.labels
     assert list(by_head(PICTURE).extra) == list(by_family(PICTURE).extra)
 
 
@@ -51,7 +52,8 @@ def test_a_model_that_is_not_recognised_shows_its_real_shapes_and_where_to_go_on
 def test_a_classifier_of_unknown_preprocessing_is_described_all_the_same(tmp_path):
     path = save(spot_classifier(), tmp_path / "spots.onnx")
     report = json.loads(edge("model", "inspect", path, "--json", expect=2).out)
-    assert (report["family"], report["preprocess"], list(report["head"]["scores"])[-1]) == ("classifier", None, "coding")
+    assert (report["family"], report["preprocess"]) == ("classifier", None)
+    assert "scores" in report["head"] and "boxes" not in report["head"]
     assert "model.preprocess" in report["problem"]
-    assert "preprocess:" not in "\n".join(_description_lines(report))
+    assert "preprocess:" not in as_configuration(report)
     assert inspect_model(load_keywords(path, {"preprocess": AS_SPOTS}))["problem"] is None

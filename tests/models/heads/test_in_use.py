@@ -17,6 +17,7 @@ SPOT_HEAD = {
     "objectness": {"column": 4},
     "scores": {"column": 5},
 }
+WITHOUT_BLUE = {**SPOT_HEAD, "scores": {"column": 6}}
 
 
 def face_model():
@@ -54,14 +55,13 @@ def test_the_manuals_example(tmp_path):
 
 def test_a_family_beside_a_head_gives_only_the_preprocessing(tmp_path):
     path = save(spot_model(), tmp_path / "spots.onnx")
-    without_blue = {**SPOT_HEAD, "scores": {"column": 6}}
-    found = Detector(path, backend="cpu", family="yunet", head=without_blue)(spot_picture(top_left="red"))
+    found = Detector(path, backend="cpu", family="yunet", head=WITHOUT_BLUE)(spot_picture(top_left="red"))
     assert (found.class_ids.tolist(), found.boxes.round().tolist()) == ([1], [[0, 0, 64, 64]])
 
 
 def test_a_head_without_a_family_needs_the_preprocessing(tmp_path):
     with pytest.raises(UserError, match="(?s)preprocess:.*color.*mean.*std.*resize"):
-        Detector(save(spot_model(), tmp_path / "spots.onnx"), backend="cpu", head=SPOT_HEAD)
+        Detector(save(spot_model(), tmp_path / "spots.onnx"), backend="cpu", head=WITHOUT_BLUE)
 
 
 def test_a_head_holds_when_the_model_is_resized(tmp_path):
