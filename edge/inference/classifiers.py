@@ -48,7 +48,7 @@ class ClassifierLoader:
     def __init__(self, config: Config, name: str, save_memory: bool = False) -> None:
         self._name = name
         self._options = config.classifiers[name]
-        check_layout = partial(check_classifier, name, self._options.labels)
+        check_layout = partial(_check_labels, self._options.labels)
         with errors_of_classifier(name):
             self._loader = ModelLoader(
                 config_of_classifier(config, name),
@@ -99,20 +99,15 @@ def config_of_classifier(config: Config, name: str) -> Config:
 
 
 def classifier_hints(config: Config, name: str, file: ModelFile) -> ModelHints:
-    """Returns what the configuration says about a classifier. Its `describe` also runs `check_classifier`."""
+    """Returns what the configuration says about a classifier. Use that inside `errors_of_classifier`."""
     hints = hints_for(config_of_classifier(config, name), file)
-    check_layout = partial(check_classifier, name, config.classifiers[name].labels)
+    check_layout = partial(_check_labels, config.classifiers[name].labels)
     return hints._replace(check_classes=check_layout, section=f"classifiers.{name}")
 
 
-def check_classifier(name: str, labels: GivenLabels, layout: ModelLayout) -> None:
-    """Raises UserError if the model is a detector, or if the labels do not fit it."""
-    if layout.head.located:
-        raise UserError(
-            f"this model is a detector ({layout.family}), and not a classifier; correct classifiers.{name}.source"
-        )
-    with errors_of_classifier(name):
-        choose_labels(labels, None, layout)
+def _check_labels(labels: GivenLabels, layout: ModelLayout) -> None:
+    """Raises UserError if the labels do not fit the model."""
+    choose_labels(labels, None, layout)
 
 
 @contextmanager

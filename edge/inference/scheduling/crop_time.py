@@ -1,18 +1,16 @@
 """Limits the time for which crops keep frames waiting, and shares that among cameras and classifiers."""
 
-from typing import Dict, Iterable, List, NamedTuple, Optional, Tuple
+from typing import Dict, Iterable, List, Optional, Tuple
 
 from edge.core.attributes import Crop
 
 _SHARE = 0.04  # of all time
 _SAVINGS = 0.1  # seconds that may be spent ahead, so that objects which come into view are classified at once
+# A long crop is charged at most this many times what the one before it took. More is a stall of the whole process, as
+# when it is swapped, and a debt of two seconds would silence the classifier for most of a minute.
+_MOST_SLOWDOWN = 3
 
 _Account = Tuple[str, str]  # a camera and a classifier
-
-
-class _Debt(NamedTuple):
-    seconds: float
-    last_crop_seconds: float
 
 
 class CropTime:
@@ -23,7 +21,9 @@ class CropTime:
     """
 
     def __init__(self) -> None:
-        self._debts: Dict[_Account, _Debt] = {}
+        self._debts: Dict[_Account, float] = {}  # seconds
+        self._last_crop_seconds: Dict[str, float] = {}  # by classifier, as measured
+        self._last_charges: Dict[str, float] = {}
         self._paid_until = 0.0
 
     def pass_time(self, now: float) -> None:
@@ -33,7 +33,7 @@ class CropTime:
     def note_idle(self, seconds: float) -> None:
         """Notes that the engine stood idle. That pays for those whose crops would have fitted into the pause."""
         if self._debts:
-            fitting = [account for account, debt in self._debts.items() if debt.last_crop_seconds <= seconds]
+            fitting = [(camera, name) for camera, name in self._debts if self._last_charges[name] <= seconds]
             self._pay_off(fitting, seconds)
 
     def out_of_time(self, camera: str) -> List[str]:
@@ -41,7 +41,7 @@ class CropTime:
         return [
             classifier
             for (debtor_camera, classifier), debt in self._debts.items()
-            if debtor_camera == camera and debt.seconds >= self._debt_limit
+            if debtor_camera == camera and debt >= self._debt_limit
         ]
 
     def next_crop(self, camera: str, crops: Iterable[Crop]) -> Optional[Crop]:
@@ -49,29 +49,29 @@ class CropTime:
         chosen = None
         least_debt = self._debt_limit
         for crop in crops:
-            debt = self._owed((camera, crop.classifier))
+            debt = self._debts.get((camera, crop.classifier), 0.0)
             if debt < least_debt:
                 chosen = crop
                 least_debt = debt
         return chosen
 
     def spend(self, camera: str, classifier: str, seconds: float) -> None:
-        account = camera, classifier
-        self._debts[account] = _Debt(self._owed(account) + seconds, seconds)
+        highest_charge = max(_SAVINGS, _MOST_SLOWDOWN * self._last_crop_seconds.get(classifier, 0.0))
+        charge = min(seconds, highest_charge)
+        self._last_crop_seconds[classifier] = seconds
+        self._last_charges[classifier] = charge
+        self._debts[camera, classifier] = self._debts.get((camera, classifier), 0.0) + charge
 
     @property
     def _debt_limit(self) -> float:
         return _SAVINGS / max(1, len(self._debts))
 
-    def _owed(self, account: _Account) -> float:
-        return self._debts[account].seconds if account in self._debts else 0.0
-
     def _pay_off(self, accounts: List[_Account], seconds: float) -> None:
         """Pays in equal parts. The smallest debts come first, so that what they leave over goes to the others."""
-        accounts = sorted(accounts, key=self._owed)
+        accounts = sorted(accounts, key=self._debts.__getitem__)
         for paid_count, account in enumerate(accounts):
             debt = self._debts.pop(account)
-            payment = min(debt.seconds, seconds / (len(accounts) - paid_count))
+            payment = min(debt, seconds / (len(accounts) - paid_count))
             seconds -= payment
-            if payment < debt.seconds:
-                self._debts[account] = debt._replace(seconds=debt.seconds - payment)
+            if payment < debt:
+                self._debts[account] = debt - payment

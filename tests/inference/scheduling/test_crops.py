@@ -1,5 +1,6 @@
 """The time that the scheduler gives to crops, on a simulated clock."""
 
+import itertools
 from collections import Counter, defaultdict
 from types import SimpleNamespace
 
@@ -23,7 +24,7 @@ TWO_CLASSIFIERS = {"colour": 0.004, "helmet": 0.004}
 
 
 class Classifier(Backend):
-    """Takes a fixed time for each crop, and checks that it has the engine and the frame to itself."""
+    """Takes the given times for its crops in turn, and checks that it has the engine and the frame to itself."""
 
     name = Engine.name
     model_sha256 = ""
@@ -32,13 +33,13 @@ class Classifier(Backend):
     def __init__(self, clock, detector, crop_seconds):
         self._clock = clock
         self._detector = detector
-        self._crop_seconds = crop_seconds
+        self._crop_seconds = itertools.cycle(np.atleast_1d(crop_seconds).tolist())
 
     def look(self, frame, region=None):
         assert frame.picture in self._detector.held and self._detector.is_idle
 
     def collect(self):
-        self._clock.sleep(self._crop_seconds)
+        self._clock.sleep(next(self._crop_seconds))
         return Detections(np.array([[0, 0, 1, 1, 0.9, 0]], np.float32))
 
 
@@ -150,6 +151,16 @@ def test_a_slow_classifier_takes_no_more_time_than_a_fast_one(run):
     seen = run({"a": 30}, 0.04, {"slow": 0.05, "fast": 0.002})
     assert seen.crops["a", "slow"] * 0.05 == pytest.approx(seen.crops["a", "fast"] * 0.002, rel=0.2)
     assert longest_wait(seen.answered_at["a", "fast"]) < 1
+
+
+@pytest.mark.parametrize("crops_before", [0, 50])
+def test_one_stall_does_not_silence_a_classifier(run, crops_before):
+    seen = run({"a": 30}, 0.04, {"helmet": [0.004] * crops_before + [2] + [0.004] * 1000})
+    assert longest_wait(seen.answered_at["a", "helmet"]) < 3
+
+
+def test_crops_of_uneven_length_leave_the_detector_its_rate(run):
+    assert run({"a": 30}, 0.04, {"helmet": [0.002, 0.02]}).fps > 0.95 * 25
 
 
 def test_objects_that_come_into_view_are_all_answered_at_once_on_a_saturated_engine(run, clock):
