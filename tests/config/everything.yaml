@@ -29,6 +29,9 @@ model:
   source: yolox-nano
   sha256: null
   family: auto
+  head: null
+  anchors: [[10, 14, 23, 27], [81, 82, 135, 169]]
+  inputs: {image_size: [height, width], threshold: 0.1}
   labels: [cat, dog]
   preprocess: {color: rgb, mean: 127, std: [128, 128, 128], resize: stretch, pad: 0}
   backend: auto
@@ -38,7 +41,15 @@ model:
   input_size: 640x384
   calibration: null
 detection: {min_score: 0.3, nms_iou: 0.45, classes: null, merge: {pet: [cat, dog]}, top_k: 1000, max_detections: 100}
+classifiers:
+  helmet:
+    source: https://example.org/helmet.onnx
+    classes: [person]
+    labels: [bare, helmet]
+    preprocess: {color: rgb, mean: 0, std: 255, resize: stretch}
+    min_score: 0.5
 alerts:
+  no-helmet: {line: door, attributes: {helmet: bare}}
   visitor: {camera: front, zone: driveway, min_score: 0.6, stays: 20s, hours: ["22:00-06:00"], days: [mon, tue], cooldown: 1m}
 board:
   clocks: max

@@ -38,8 +38,18 @@ model:
   source: https://models.example/pets.onnx
   sha256: abababababababababababababababababababababababababababababababab
   family: yolov8
+  head:
+    output: [small, large]
+    strides: [16, 32]
+    anchors: [[10, 14, 23, 27], [81, 82, 135, 169]]
+    order: [anchor, column, cell]
+    boxes: {coding: yolov5}
+    objectness: {column: 4}
+    scores: {column: 5, coding: sigmoid}
+  anchors: null
   labels: [cat, dog]
   input_size: 640x384
+  inputs: {image_size: [height, width]}
   preprocess: {color: rgb, mean: [1.0, 2.0, 3.0], std: [4.0, 5.0, 6.0], resize: crop, pad: 7, crop: 0.875, interpolation: cubic}
   backend: tensorrt
   precision: int8
@@ -48,10 +58,21 @@ model:
   batch: 3
   contexts: 2
 detection: {min_score: 0.4, nms_iou: 0.5, classes: [cat, dog], merge: {hound: [dog]}, top_k: 500, max_detections: 50}
+classifiers:
+  collar:
+    source: /srv/collar.onnx
+    sha256: cdcdcdcdcdcdcdcdcdcdcdcdcdcdcdcdcdcdcdcdcdcdcdcdcdcdcdcdcdcdcdcd
+    classes: [cat]
+    labels: [bare, collar]
+    input_size: 96x96
+    preprocess: {color: bgr, mean: [1.0, 2.0, 3.0], std: [4.0, 5.0, 6.0], resize: stretch}
+    precision: fp32
+    min_score: 0.7
 alerts:
   prowler: {camera: front, zone: yard, classes: [cat], min_score: 0.6, stays: 20s, at_least: 2, hours: ["22:00-06:00"], days: [mon, tue], cooldown: 5m}
   back: {line: door, direction: in}
   away: {route: leaving}
+  stray: {zone: yard, attributes: {collar: [bare]}}
 board:
   clocks: keep
   power_mode: 5W
