@@ -1,4 +1,4 @@
-"""`edge model`: lists, downloads and inspects models."""
+"""`edge model`: lists, downloads, inspects and tries models."""
 
 from typing import TYPE_CHECKING, Any, Dict, List, Optional, Sequence, Tuple
 
@@ -6,6 +6,7 @@ import click
 
 from edge.cli.config_loading import load_config
 from edge.cli.flags import common_options, json_option
+from edge.cli.model_trial import try_model
 from edge.cli.output import emit, emit_json, emit_table
 from edge.core.errors import UserError
 from edge.models.catalogue import catalogue
@@ -20,7 +21,10 @@ _LABELS_SHOWN = 5
 @click.group()
 @common_options
 def model() -> None:
-    """List, download and inspect models."""
+    """List, download, inspect and try models."""
+
+
+model.add_command(try_model)
 
 
 @model.command("list")

@@ -11,6 +11,7 @@ from edge.core.errors import UserError
 from edge.models.classifier_preprocessing import PreprocessingUnknown, require_preprocessing
 from edge.models.metadata import ModelMetadata
 from tests.helpers import edge, write_picture
+from tests.inference.gpu.board import Board
 from tests.tiny_models import AS_SPOTS, constant_model, save, spot_classifier, spot_picture
 
 RED = spot_picture(top_left="red", top_right="red")
@@ -72,3 +73,22 @@ def test_detect_prints_the_lines_and_no_results(tmp_path):
     run = edge("detect", write_picture(tmp_path / "red.png", RED), "--model", model, expect=2)
     assert re.search(r"model:\n +preprocess:\n +color: \.\.\.", run.err)
     assert not run.out
+
+
+def test_inspect_still_describes_it(tmp_path):
+    done = edge("model", "inspect", save(spot_classifier(), tmp_path / "model.onnx"), expect=2)
+    assert re.search(r"family +classifier\nclasses +3: .*\npreprocess +it does not tell", done.out)
+    assert "edge model try" in done.out
+
+
+@pytest.mark.full
+def test_it_is_refused_before_a_build_and_also_with_a_cached_engine(tmp_path):
+    board = Board(tmp_path)
+    save(spot_classifier(), board.model)
+    given = ("--set", f"model.preprocess={AS_SPOTS}")
+    assert "model.preprocess" in board.start().wait(2).err
+    assert board.build_count() == 0
+    board.start(*given).wait()
+    assert "model.preprocess" in board.start().wait(2).err
+    assert board.start(*given).wait().records[0]["detections"][0]["label"] == "red"
+    assert board.build_count() == 1

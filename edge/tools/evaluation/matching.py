@@ -94,7 +94,7 @@ def _match(boxes: np.ndarray, true_boxes: np.ndarray, is_crowd: np.ndarray, thre
 
     Each box in turn takes the true box that it overlaps most, among those that are not taken yet.
     """
-    overlaps = _overlaps(boxes.astype(np.float64), true_boxes.astype(np.float64), is_crowd)
+    overlaps = overlaps_of(boxes.astype(np.float64), true_boxes.astype(np.float64), is_crowd)
     outcomes = np.full((len(thresholds), len(boxes)), _FALSE_POSITIVE, np.int8)
     untaken = np.tile(~is_crowd, (len(thresholds), 1))
     last_true_box = len(true_boxes) - 1
@@ -110,7 +110,7 @@ def _match(boxes: np.ndarray, true_boxes: np.ndarray, is_crowd: np.ndarray, thre
     return outcomes
 
 
-def _overlaps(boxes: np.ndarray, true_boxes: np.ndarray, is_crowd: np.ndarray) -> np.ndarray:
+def overlaps_of(boxes: np.ndarray, true_boxes: np.ndarray, is_crowd: np.ndarray) -> np.ndarray:
     """Returns the IoU of each box with each true box. With a crowd, it is the share of the box that lies inside."""
     top_left = np.maximum(boxes[:, None, :2], true_boxes[:, :2])
     bottom_right = np.minimum(boxes[:, None, 2:], true_boxes[:, 2:])

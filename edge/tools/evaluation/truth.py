@@ -223,11 +223,11 @@ class ClassFolderTruth(GroundTruth):
 def _reported_classes_of(folder: Path, classes: ModelClasses) -> List[int]:
     """Returns the numbers under which a folder's class is reported. The folder may be named as a merged label."""
     is_group = _normalised(folder.name) in map(_normalised, classes.groups)
-    numbers = _classes_named_by(folder, classes.labels if is_group else classes.model_labels)
+    numbers = classes_named_by(folder, classes.labels if is_group else classes.model_labels)
     return [classes.merged.get(number, number) for number in numbers]
 
 
-def _classes_named_by(folder: Path, labels: Sequence[str]) -> List[int]:
+def classes_named_by(folder: Path, labels: Sequence[str]) -> List[int]:
     """Returns the classes that a folder stands for. There are several only if the model repeats a label.
 
     A folder's name is a label, a word that one label starts with (such as n01440764), or a class number.
