@@ -33,10 +33,12 @@ def _cause_and_remedy(classifier: ClassifierStatus) -> Tuple[str, str]:
         return str(classifier["missing_labels"]), "correct the alert, or the classifier's `labels`"
     if state == "failed":
         return str(classifier["problem"]), "do as this says; it is tried again when its file or its options change"
+    if classifier["problem"] and state == "building" and classifier["progress"]:
+        return f"{classifier['progress']}; the try before has failed: {classifier['problem']}", _WAIT_FOR_A_BUILD
     if classifier["problem"]:
         return classifier["problem"], "do as this says; it is tried again"
     if state == "waiting":
-        return "it is loaded after the detector", "wait, or see the `engine` check"
+        return "it is loaded after the detector and the classifiers before it", "wait, or see their checks"
     if state == "queued":
         return "its engine is built after the one that is in hand", _WAIT_FOR_A_BUILD
     return f"it is not ready yet: {classifier['progress'] or 'loading the model'}", _WAIT_FOR_A_BUILD

@@ -35,6 +35,7 @@ class ClassifierSet:
         self._backend_name: Optional[str] = None  # of the detector that was loaded last
         self._handed_over: Dict[str, LoadedClassifier] = {}
         self._started: List[ModelLoading] = []
+        self._last_build: Optional[ModelLoading] = None
 
     @property
     def loadings(self) -> List[ModelLoading]:
@@ -105,9 +106,14 @@ class ClassifierSet:
             waiting[0].start_loading()
 
     def _start_next_build(self) -> None:
+        # A cancelled build counts as a failed one until its thread has ended, so the next waits for that too.
+        if self._last_build and not self._last_build.done:
+            return
+        self._last_build = None
         queued = self._slots_in(ClassifierState.QUEUED)
-        if queued and not self._slots_in(ClassifierState.BUILDING):
+        if queued:
             queued[0].start_building()
+            self._last_build = queued[0].loading
 
     def _slots_in(self, state: ClassifierState) -> List[ClassifierSlot]:
         return [slot for slot in self.slots.values() if slot.state is state]

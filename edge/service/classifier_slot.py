@@ -8,6 +8,7 @@
     LOADING    it has no engine yet                                             QUEUED
     QUEUED     no other engine is being built                                   BUILDING
     BUILDING   the engine is built, and opens                                   READY
+    BUILDING   an edit keeps its engine, so the build goes on to its end        WAITING
     BUILDING   the detector is opened anew, and the build is dropped for that   QUEUED
     LOADING or BUILDING fails with a UserError                                  FAILED
     LOADING or BUILDING fails for a reason that may pass                        RETRYING
@@ -70,6 +71,11 @@ class ClassifierIdentity(NamedTuple):
     model_stamp: _FileStamp
     labels_stamp: _FileStamp
 
+    def has_engine_of(self, other: "ClassifierIdentity") -> bool:
+        """Tells whether the two differ only in what the engine does not depend on."""
+        options = self.options.replace(labels=other.options.labels, preprocess=other.options.preprocess)
+        return self._replace(options=options, labels_stamp=other.labels_stamp) == other
+
 
 def classifier_identity(config: Config, name: str) -> ClassifierIdentity:
     options = config.classifiers[name]
@@ -91,6 +97,7 @@ def _stamp(path: Path) -> _FileStamp:
 
 
 class _AttemptUnderWay(NamedTuple):
+    identity: ClassifierIdentity
     attempt: ClassifierAttempt
     loading: ModelLoading
     started_at: float
@@ -102,7 +109,9 @@ class ClassifierSlot:
     def __init__(self, name: str, config: Config, wake: Callable[[], None]) -> None:
         self.name = name
         self.state = ClassifierState.WAITING
-        self.problem: Optional[str] = None  # why the latest attempt has failed. It stays through the next one
+        self.problem: Optional[str] = (
+            None  # why the latest attempt has failed. It stays until its files or options change
+        )
         self.in_use: Optional[LoadedClassifier] = None
         self._config = config
         self._wake = wake
@@ -154,12 +163,9 @@ class ClassifierSlot:
         self._failures = 0
         if self._in_use_identity and self._in_use_identity.backend != wanted.backend:
             self._use(None, None)  # it cannot look at frames that another backend has taken in
-        if wanted != self._wanted:
-            self.cancel()
-            self._wanted = wanted
-            self.state = ClassifierState.WAITING
-            self.problem = None
+        self._want(wanted)
         if wanted == self._in_use_identity:
+            self.cancel()
             self.state = ClassifierState.READY
         elif self.state in (ClassifierState.RETRYING, ClassifierState.FAILED):
             self.state = ClassifierState.WAITING
@@ -172,7 +178,9 @@ class ClassifierSlot:
             self._handle_failed_crop(self._running.failure)
         if self._opening and self._opening.loading.done:
             self._finish(self._opening)
-        if self.state in (ClassifierState.RETRYING, ClassifierState.FAILED) and self._is_worth_another_try():
+        if self.state in (ClassifierState.RETRYING, ClassifierState.FAILED):
+            self._want(classifier_identity(self._config, self.name))
+        if self.state is ClassifierState.RETRYING and time.monotonic() >= self._retry_at:
             self.state = ClassifierState.WAITING
 
     def start_loading(self) -> None:
@@ -194,13 +202,28 @@ class ClassifierSlot:
             self._opening.loading.cancel()
             self._opening = None
 
+    def _want(self, wanted: ClassifierIdentity) -> None:
+        """Starts afresh if this is another classifier than the one that was wanted so far."""
+        if wanted == self._wanted:
+            return
+        if not (self.state is ClassifierState.BUILDING and wanted.has_engine_of(self._wanted)):
+            self.cancel()
+            self.state = ClassifierState.WAITING
+        self._wanted = wanted
+        self.problem = None
+        self._failures = 0
+
     def _start(self, may_build: bool) -> None:
-        self._wanted = classifier_identity(self._config, self.name)  # its files may have changed while it waited
+        self._want(classifier_identity(self._config, self.name))  # its files may have changed while it waited
         attempt = ClassifierAttempt(self._config, self.name, may_build)
         loading = ModelLoading(self._config, attempt.open, _detection_goes_on, self._wake, progress=None)
-        self._opening = _AttemptUnderWay(attempt, loading, time.monotonic())
+        self._opening = _AttemptUnderWay(self._wanted, attempt, loading, time.monotonic())
 
     def _finish(self, opening: _AttemptUnderWay) -> None:
+        if opening.identity != self._wanted:  # it was left to run only for the engine, which is now in the cache
+            self.cancel()
+            self.state = ClassifierState.WAITING
+            return
         self._opening = None
         try:
             opening.loading.result()
@@ -249,11 +272,6 @@ class ClassifierSlot:
             self._failure_log = RepeatingFault(log, CHECK=f"classifiers.{self.name}")
         self._failure_log.report(f"classifiers.{self.name}: {error}")
         self.problem = str(error)
-
-    def _is_worth_another_try(self) -> bool:
-        if self.state is ClassifierState.RETRYING and time.monotonic() >= self._retry_at:
-            return True
-        return classifier_identity(self._config, self.name) != self._wanted
 
 
 def _detection_goes_on() -> bool:
