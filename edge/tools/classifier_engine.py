@@ -19,6 +19,7 @@ class ClassifierEngine:
         self._name = name
         self._loader = ClassifierLoader(config, name)
         self.file = self._loader.file
+        self.precision = config.classifiers[name].precision
 
     def build(self, gpu_is_busy: bool, timing_cache: Optional[bytes], rebuild: bool) -> Path:
         source = self._loader.engine_source()

@@ -29,6 +29,7 @@ class DetectorEngine:
         self._config = config
         self._loader = ModelLoader(config)
         self.file = self._loader.model.file
+        self.precision = config.model.precision
 
     def build(self, gpu_is_busy: bool, timing_cache: Optional[bytes], rebuild: bool) -> Path:
         """Returns the engine's path. Unlike the daemon, it also tries a size that has failed before."""

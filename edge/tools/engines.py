@@ -1,13 +1,15 @@
 """The work of `edge engine build`, `export`, `import` and `prune`, on the engines that the daemon would use."""
 
 import logging
+from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, BinaryIO, Callable, Iterator, List, Mapping, Optional, Tuple, TypeVar, Union
+from typing import TYPE_CHECKING, BinaryIO, Callable, Dict, Iterator, List, Mapping, Optional, Tuple, TypeVar, Union
 
 from edge.config.options import Config
 from edge.core.errors import EdgeError, UserError
-from edge.inference.classifiers import errors_of_classifier
+from edge.inference.classifiers import errors_of_classifier, naming_classifier
 from edge.inference.loader import require_gpu, require_onnx
+from edge.models.fetch import ModelFile
 from edge.tools import engine_bundle
 from edge.tools.classifier_engine import ClassifierEngine
 from edge.tools.detector_engine import DetectorEngine
@@ -67,51 +69,50 @@ class EngineCommands:
     def _on_each(self, work: Callable[[str, _Engine], _Result]) -> Iterator[Tuple[str, _Result]]:
         """Yields the section of each model that has an ONNX file, with what `work` returns for it."""
         errors: List[EdgeError] = []
-        try:
-            detector = DetectorEngine(self._config)
-            if not self._config.classifiers:
-                require_onnx(detector.file)
-            if _is_buildable(engine_bundle.DETECTOR, detector):
-                yield engine_bundle.DETECTOR, work(engine_bundle.DETECTOR, detector)
-        except EdgeError as error:
-            errors.append(error)
-
-        for name in self._config.classifiers:
-            section = f"classifiers.{name}"
+        finished: Dict[str, ModelFile] = {}
+        for name in (None, *self._config.classifiers):
+            section = engine_bundle.DETECTOR if name is None else f"classifiers.{name}"
             try:
-                with errors_of_classifier(name):
-                    classifier = ClassifierEngine(self._config, name)
-                    if _is_buildable(section, classifier):
-                        yield section, work(section, classifier)
+                with self._engine_of(name) as engine:
+                    if engine.file.is_engine:
+                        finished[section] = engine.file
+                    else:
+                        yield section, work(section, engine)
             except EdgeError as error:
-                errors.append(_error_like([error], f"{section}: {error}"))
+                errors.append(error)
 
-        if len(errors) == 1:
-            raise errors[0]
+        if len(finished) > len(self._config.classifiers):  # no model has an ONNX file
+            require_onnx(finished[engine_bundle.DETECTOR])
+        for section in finished:
+            log.info("%s is a finished engine, and is left out", section)
         if errors:
-            raise _error_like(errors, "\n".join(map(str, errors)))
+            raise _joined(errors)
 
-
-def _is_buildable(section: str, engine: _Engine) -> bool:
-    if engine.file.is_engine:
-        log.info("%s is a finished engine, and is left out", section)
-    return not engine.file.is_engine
+    @contextmanager
+    def _engine_of(self, classifier: Optional[str]) -> Iterator[_Engine]:
+        """Gives the engine of a classifier, whose name the block's errors then have, or for None of the detector."""
+        if classifier is None:
+            yield DetectorEngine(self._config)
+        else:
+            with naming_classifier(classifier), errors_of_classifier(classifier):
+                yield ClassifierEngine(self._config, classifier)
 
 
 def _export_for(section: str, engine: _Engine, exports: Mapping[str, "ExportedEngine"]) -> Optional["ExportedEngine"]:
-    """Returns the export of the same model, under whatever name, or else that of the same section."""
-    of_same_model = {
-        name: export
-        for name, export in exports.items()
-        if export.header["key"].get("model_sha256") == engine.file.sha256
-    }
-    if of_same_model and section not in of_same_model:
-        return next(iter(of_same_model.values()))
-    return exports.get(section)
+    """Returns the export of the same model and precision, under whatever name, or else that of the same section."""
+    keys = {name: export.header["key"] for name, export in exports.items()}
+    of_same_model = [name for name, key in keys.items() if key.get("model_sha256") == engine.file.sha256]
+    if not of_same_model:
+        return exports.get(section)
+    suitable = [name for name in of_same_model if keys[name].get("precision") == engine.precision] or of_same_model
+    return exports[section if section in suitable else suitable[0]]
 
 
-def _error_like(causes: List[EdgeError], message: str) -> EdgeError:
-    """Returns a UserError if all causes are, so that the exit status stays theirs."""
-    if all(isinstance(cause, UserError) for cause in causes):
+def _joined(errors: List[EdgeError]) -> EdgeError:
+    """Returns one error for all. It is a UserError if they all are, so that the exit status stays theirs."""
+    if len(errors) == 1:
+        return errors[0]
+    message = "\n".join(map(str, errors))
+    if all(isinstance(error, UserError) for error in errors):
         return UserError(message)
     return EdgeError(message)

@@ -73,3 +73,25 @@ def test_a_bundle_is_always_the_same_and_a_damaged_or_unsuitable_one_is_refused(
     with zipfile.ZipFile(str(export), "w") as archive:
         archive.writestr("weights/data.pkl", "something else")
     assert "not from `edge engine export`" in site.command("engine", "import", export, expect=2).err
+
+
+@pytest.mark.full
+def test_each_classifier_of_one_file_imports_the_engine_of_its_own_precision(site):
+    export = site.folder / "nano.engine"
+    site.save(classifiers={"exact": {**COLOUR, "precision": "fp32"}})
+    site.command("engine", "export", export)
+    shutil.rmtree(str(site.folder / "cache/edge/engines"))
+    site.save(classifiers={"colour": {**COLOUR, "precision": "fp32"}, "exact": None, "quick": COLOUR})
+    assert len(set(printed_paths(site.command("engine", "import", export)))) == 3
+
+
+@pytest.mark.full
+def test_finished_engines_are_left_out_and_an_export_of_nothing_is_refused(site):
+    export = site.folder / "out.engine"
+    for name in ("detector.engine", "colour.engine"):
+        (site.folder / name).write_text("never opened")
+    site.save(model={"source": "detector.engine"})
+    assert len(printed_paths(site.command("engine", "build"))) == 1
+    site.set_colour(source="colour.engine")
+    assert "is a finished engine" in site.command("engine", "export", export, expect=2).err
+    assert not export.exists()

@@ -93,12 +93,16 @@ class BoardTrial:
             log.warning("the clocks were not given back: %s", error)
 
     def _build_engine(self) -> Check:
-        path = self._run_edge("engine", "build").splitlines()[0]  # the others are the classifiers'
+        paths = self._run_edge("engine", "build").splitlines()
         engines = self._run_edge("engine", "list", "--json")
         self.archive_parts["engines.json"] = engines
-        built = next(engine for engine in engines if engine["path"] == path)
-        message = "{model} in {precision}, built in {build_seconds:.0f} s, {self_test}".format(**built)
-        return Check("engine", OK, "; ".join([message, *built["notes"]]))
+        by_path = {engine["path"]: engine for engine in engines}
+        parts = []
+        for path in paths:  # the detector's, and then the classifiers'
+            built = by_path[path]
+            parts.append("{model} in {precision}, built in {build_seconds:.0f} s, {self_test}".format(**built))
+            parts += built["notes"]
+        return Check("engine", OK, "; ".join(parts))
 
     def _run_benchmark(self) -> Check:
         report = self._run_edge("bench", "--json", "--seconds=3")
