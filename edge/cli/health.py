@@ -137,6 +137,8 @@ def _describe_classifier(classifier: ClassifierStatus) -> str:
     details = [classifier["state"], classifier["source"], classifier["runs_on"], *classifier["notes"], crops]
     if classifier["silent_alerts"]:
         details.append(f"silent alerts: {', '.join(classifier['silent_alerts'])}")
+    if classifier["undecided_alerts"]:
+        details.append(f"undecided alerts: {classifier['undecided_alerts']}")
     details += [classifier["progress"], classifier["missing_labels"], classifier["problem"]]
     return "; ".join(detail for detail in details if detail)
 

@@ -45,6 +45,7 @@ class Event(NamedTuple):
     fields: Dict[str, Any]  # of its record: camera, frame, label, track, and those of its type
     picture: Optional[EventPicture] = None
     stream_time: Optional[float] = None  # of the frame that decided it, if one did
+    waited_since: Optional[float] = None  # the stream time of what an alert tells of, if it then waited for attributes
 
 
 def split_event_id(event_id: str) -> Tuple[str, int]:

@@ -87,6 +87,7 @@ class ClassifierStatus(TypedDict):
     notes: List[str]
     missing_labels: Optional[str]  # tells of the labels that alerts ask for, and that the one in use lacks
     silent_alerts: List[str]  # those that cannot fire, for lack of this classifier or of such a label
+    undecided_alerts: int  # how many have waited for it until their objects had gone
     crops: int  # classified so far
     crop_ms: Optional[float]  # the engine's time for one crop
 

@@ -31,6 +31,7 @@ METRICS = {
     "classifier_up": "Whether the classifier is in use, if only the one from before an edit.",
     "classifier_crops_total": "Crops that went through the classifier.",
     "classifier_crop_seconds": "The engine's time for one crop.",
+    "classifier_undecided_alerts_total": "Alerts that waited for the classifier until their objects had gone.",
     "detections_total": "Boxes, summed over all frames.",
     "objects": "Tracked objects in view now.",
     "zone_objects": "Tracked objects in the zone now.",
@@ -129,6 +130,7 @@ def _classifiers(status: Status) -> Iterator[Sample]:
         crop_ms = classifier["crop_ms"]
         yield "classifier_up", classifier["runs_on"] is not None, labels
         yield "classifier_crops_total", classifier["crops"], labels
+        yield "classifier_undecided_alerts_total", classifier["undecided_alerts"], labels
         yield "classifier_crop_seconds", None if crop_ms is None else round(crop_ms / 1000, 6), labels
         if classifier["model_sha256"] and classifier["precision"]:
             facts = {"model_sha256": classifier["model_sha256"], "precision": classifier["precision"]}

@@ -3,7 +3,6 @@
 from typing import AbstractSet, Dict, FrozenSet, Mapping, NamedTuple
 
 from edge.config.options import Config
-from edge.config.options.classifiers import ClassifierConfig
 from edge.config.tree import ConfigError, problem_with
 from edge.core.errors import UserError
 from edge.inference.model_classes import ModelClasses
@@ -12,7 +11,6 @@ from edge.inference.model_classes import ModelClasses
 class ClassifierRule(NamedTuple):
     labels: FrozenSet[str]  # the detector's, of the objects that it looks at
     min_score: float
-    model: ClassifierConfig  # with only the options that decide its answer for a crop
 
 
 def classifier_rules(config: Config, classes: ModelClasses, located: bool) -> Dict[str, ClassifierRule]:
@@ -30,7 +28,7 @@ def classifier_rules(config: Config, classes: ModelClasses, located: bool) -> Di
         if classifier.classes and not labels:
             message = "detection.classes has none of these; add them there"
             raise ConfigError([problem_with(classifier.classes[0], key, message)])
-        rules[str(name)] = ClassifierRule(labels, classifier.min_score, classifier.replace(classes=None, min_score=0.0))
+        rules[str(name)] = ClassifierRule(labels, classifier.min_score)
     return rules
 
 

@@ -9,7 +9,7 @@ from edge.service.classifier_slot import ClassifierSlot
 from edge.util.masking import mask
 
 
-def classifier_section(config: Config, slot: ClassifierSlot) -> ClassifierStatus:
+def classifier_section(config: Config, slot: ClassifierSlot, undecided_alerts: int) -> ClassifierStatus:
     backend = slot.in_use.backend if slot.in_use else None
     labels = slot.in_use.labels if slot.in_use else ()
     return ClassifierStatus(
@@ -24,6 +24,7 @@ def classifier_section(config: Config, slot: ClassifierSlot) -> ClassifierStatus
         notes=list(backend.notes) if backend else [],
         missing_labels=slot.missing_labels,
         silent_alerts=_silent_alerts(config, slot.name, labels),
+        undecided_alerts=undecided_alerts,
         crops=slot.crops,
         crop_ms=None if slot.crop_seconds is None else round(slot.crop_seconds * 1000, 3),
     )

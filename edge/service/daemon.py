@@ -131,6 +131,7 @@ class Daemon:
             self.cameras,
             watch,
             self._detection,
+            self._stages.undecided_alerts,
             self.statistics,
             self._governor,
             self._switches,

@@ -3,7 +3,7 @@
 The daemon and `edge replay` both use this list, so what a user tries on a recording is what runs live.
 """
 
-from typing import Callable, List, Optional, Sequence
+from typing import Callable, List, Mapping, Optional, Sequence
 
 from edge.core.events import ALERT, OBJECT_EVENT_TYPES
 from edge.core.frame import FrameResult
@@ -47,6 +47,11 @@ class FrameStages:
     def alert_memory(self) -> AlertMemory:
         """What the next run's alerts must know. It tells only of published alerts, and any thread may read it."""
         return self._alerts.memory
+
+    @property
+    def undecided_alerts(self) -> Mapping[str, int]:
+        """Counts, by classifier, the alerts that waited for it in vain. Any thread may look up a name."""
+        return self._alerts.undecided
 
     def run(self, result: FrameResult) -> FrameResult:
         for stage in self._stages:

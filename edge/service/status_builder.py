@@ -2,7 +2,7 @@
 
 import os
 import time
-from typing import Callable, Dict, Hashable, Optional
+from typing import Callable, Dict, Hashable, Mapping, Optional
 
 from edge import __version__
 from edge.board.governor import Governor
@@ -48,6 +48,7 @@ class StatusBuilder:
         cameras: Cameras,
         watch: CameraWatch,
         detection: DetectionLoop,
+        undecided_alerts: Mapping[str, int],
         statistics: RunStatistics,
         governor: Governor,
         switches: AlertSwitches,
@@ -60,6 +61,7 @@ class StatusBuilder:
         self._cameras = cameras
         self._watch = watch
         self._detection = detection
+        self._undecided_alerts = undecided_alerts
         self._statistics = statistics
         self._governor = governor
         self._switches = switches
@@ -150,7 +152,10 @@ class StatusBuilder:
 
     def _classifier_sections(self) -> Dict[str, ClassifierStatus]:
         config = self._reconciler.config
-        return {name: classifier_section(config, slot) for name, slot in self._reconciler.classifiers.slots.items()}
+        return {
+            name: classifier_section(config, slot, self._undecided_alerts.get(name, 0))
+            for name, slot in self._reconciler.classifiers.slots.items()
+        }
 
     def _configuration_section(self) -> ConfigurationStatus:
         problem = self._files.problem

@@ -49,6 +49,7 @@ def test_a_classifier_is_added_reported_and_removed_while_the_detector_runs_on(s
         scrape = scrape_when(lambda it: it("classifier_crops_total", classifier="colour"))
         assert scrape("classifier_up") == scrape("classifier_info", model_sha256=section["model_sha256"]) == 1
         assert 0 < scrape("classifier_crop_seconds") < 10
+        assert scrape("classifier_undecided_alerts_total") == section["undecided_alerts"] == 0
 
         site.save(classifiers={"colour": None})
         until(lambda: status()["classifiers"] == {})
@@ -75,7 +76,7 @@ def test_a_classifier_that_cannot_work_blocks_neither_the_start_nor_an_edit_and_
         assert check("configuration")["status"] == "ok"
 
         file.write_text("not a model")
-        until(lambda: "No such file" not in classifier_status()["problem"])
+        until(lambda: "not a whole ONNX file" in str(classifier_status()["problem"]))
         save_classifier(file)
         until_red_is(daemon, "warm")
         assert until_state("ready")["silent_alerts"] == []
@@ -184,6 +185,49 @@ def test_a_build_needs_room_beside_the_detector_and_is_given_up_after_three_fail
         site.command("engine", "build", "--force")
         daemon.process.send_signal(signal.SIGHUP)
         until_red_is(daemon, "warm")
+
+
+@pytest.mark.full
+def test_health_tells_of_a_build_and_not_of_the_fault_that_kept_it_from_starting(site):
+    site.command("engine", "build")
+    site.set_colour(source="later.onnx")
+    site.hold.touch()
+    with site.start_on_gpu() as daemon:
+        until_state("failed")
+        save_classifier(site.folder / "later.onnx")
+        until_check("classifiers.colour", "degraded", "it is not ready yet: building")
+        assert classifier_status()["problem"] is None
+
+        site.put("proc/meminfo", "MemAvailable:  900000 kB\n")
+        site.set_colour()
+        until_state("retrying")
+        site.put("proc/meminfo", "MemAvailable: 3000000 kB\n")
+        daemon.process.send_signal(signal.SIGHUP)
+        building = until_check("classifiers.colour", "degraded", "the try before has failed")
+        assert building["remedy"].startswith("wait")
+        daemon.stop()
+
+
+@pytest.mark.full
+def test_edits_during_a_build_count_as_no_failures_and_those_of_labels_do_not_restart_it(site):
+    site.command("engine", "build")
+    site.hold.touch()
+    site.set_colour()
+    sha256 = sha256_of(site.folder / "colour.onnx")
+    with site.start_on_gpu() as daemon:
+        for edits in range(4):
+            until(lambda edits=edits: len(site.builds()) == 2 + edits)
+            site.set_colour(sha256=None if edits % 2 else sha256)
+        until(lambda: len(site.builds()) == 6)
+        (record,) = (site.folder / "cache/edge/engines").glob("*.sizes")
+        assert set(json.loads(record.read_text()).values()) == {1}  # the one that is under way
+
+        site.set_colour(labels=["sea", "grass", "fire"], preprocess={**tiny_models.AS_SPOTS, "color": "rgb"})
+        until(lambda: daemon.err.count("the configuration was reloaded") == 5)
+        site.hold.unlink()
+        until_red_is(daemon, "sea")
+        daemon.stop()
+    assert len(site.builds()) == 6
 
 
 @pytest.mark.full

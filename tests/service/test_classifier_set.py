@@ -29,7 +29,7 @@ class ColourSite(Site):
 
     @property
     def section(self):
-        return classifier_section(self.reconciler.config, self.slot)
+        return classifier_section(self.reconciler.config, self.slot, undecided_alerts=0)
 
     @property
     def classifier_backend(self):

@@ -6,7 +6,7 @@ import threading
 import time
 from contextlib import suppress
 from itertools import takewhile
-from typing import Collection, List, Optional
+from typing import Collection, List, NamedTuple, Optional
 
 from edge.capture.packet_ring import PacketRing
 from edge.capture.protocol import TimedPacket
@@ -23,6 +23,13 @@ def fell_behind() -> WorkerError:
     return WorkerError("the video came faster than it was written", "check the disk")
 
 
+class EventSpan(NamedTuple):
+    """The stream times from which `before` and `after` count. They are the same, unless an alert had to wait."""
+
+    began_at: float
+    decided_at: float
+
+
 class ClipState(enum.Enum):
     WAITING = enum.auto()  # for the packet of its event's frame
     RECORDING = enum.auto()
@@ -34,7 +41,7 @@ class Clip:
     """Any thread may call `share_with`. Only the output's thread calls the other methods, which wait for the disk."""
 
     def __init__(
-        self, name: str, camera: str, event_at: float, ring: PacketRing, settings: ClipsConfig, folder: CappedFolder
+        self, name: str, camera: str, span: EventSpan, ring: PacketRing, settings: ClipsConfig, folder: CappedFolder
     ) -> None:
         self.name = name
         self.camera = camera
@@ -44,24 +51,24 @@ class Clip:
         self._settings = settings
         self._folder = folder
         self._opening = ring.openings
-        self._first_event_at = event_at
-        self._starts_at = event_at - settings.before
-        self._ends_at = event_at + settings.after
+        self._first_event_at = span.decided_at
+        self._starts_at = span.began_at - settings.before
+        self._ends_at = span.decided_at + settings.after
         self._due_at = time.monotonic() + settings.after  # when the camera should have got that far
         self._sharing = threading.Lock()  # so that no event joins it while it is being closed
         self._position = 0  # in the ring, of the next packet to write
         self._file: Optional[ClipFile] = None
 
-    def share_with(self, event_at: float) -> bool:
+    def share_with(self, span: EventSpan) -> bool:
         """Lengthens the clip for a further event if that overlaps it, and returns whether it did."""
         with self._sharing:
-            overlaps = event_at - self._settings.before <= self._ends_at
-            has_room = event_at - self._first_event_at <= _SHARED_FOR
+            overlaps = self._starts_at <= span.began_at <= self._ends_at + self._settings.before
+            has_room = span.decided_at - self._first_event_at <= _SHARED_FOR
             # A camera that was opened again may have another codec, which this file could not hold.
             is_open = self.state is not ClipState.CLOSED and self.ring.openings == self._opening
             if not (overlaps and has_room and is_open):
                 return False
-            self._ends_at = max(self._ends_at, event_at + self._settings.after)
+            self._ends_at = max(self._ends_at, span.decided_at + self._settings.after)
             self._due_at = time.monotonic() + self._settings.after
             if self.state is ClipState.COMPLETE:
                 self.state = ClipState.RECORDING

@@ -10,11 +10,11 @@ from edge.core.events import Event
 from edge.core.status import OutputStatus
 from edge.outputs.base import Output, OutputContext
 from edge.outputs.capped_folder import CappedFolder
-from edge.outputs.clips.clip import Clip, ClipState, fell_behind
+from edge.outputs.clips.clip import Clip, ClipState, EventSpan, fell_behind
 from edge.store.outbox import Attachment
 from edge.util.worker import Losses, WorkerError
 
-_SPARE_SECONDS = 10.0  # that a ring keeps beyond `before`, for slow detection and a disk that pauses
+_SPARE_SECONDS = 10.0  # that a ring keeps beyond `before`, for slow detection, late alerts and a disk that pauses
 _WRITE_EVERY = 0.5  # seconds
 _CHECK_FOLDER_EVERY = 2.0  # seconds, while no clip is open
 _HUNG_AFTER = 5.0  # seconds in one write, after which the end of a recording no longer waits for its clip
@@ -39,8 +39,11 @@ class ClipOutput(Output):
     def attach(self, event_id: str, event: Event) -> Optional[Attachment]:
         if event.stream_time is None:
             return None
+        # An alert that has waited for attributes tells of an earlier moment, and the ring reaches back only so far.
+        began_at = event.stream_time if event.waited_since is None else event.waited_since
+        span = EventSpan(max(began_at, event.stream_time - _SPARE_SECONDS), event.stream_time)
         with self._clips_lock:
-            clip = self._clip_for(event_id, event.fields["camera"], event.stream_time)
+            clip = self._clip_for(event_id, event.fields["camera"], span)
         if clip is None:
             return None
         self._wake_up.set()
@@ -48,13 +51,13 @@ class ClipOutput(Output):
         attachment.finish(clip.name)
         return attachment
 
-    def _clip_for(self, event_id: str, camera: str, event_at: float) -> Optional[Clip]:
+    def _clip_for(self, event_id: str, camera: str, span: EventSpan) -> Optional[Clip]:
         """Returns the clip that an event shares, or a new one. If there can be none, that is counted."""
         feed = self._cameras.feeds.get(camera)
         if feed is None or self._stopping.is_set():
             return None
         clips = [clip for clip in self._clips if clip.ring is feed.ring]
-        if clips and clips[-1].share_with(event_at):
+        if clips and clips[-1].share_with(span):
             return clips[-1]
         if self.problem or feed.ring.encoder_fault or not self._folder.has_been_read:
             self._losses.add_quietly(1)  # the status has the cause
@@ -62,7 +65,7 @@ class ClipOutput(Output):
         if len(clips) >= _MOST_CLIPS_PER_CAMERA:
             self._losses.add(1, fell_behind())
             return None
-        clip = Clip(self._folder.reserve_name(event_id), camera, event_at, feed.ring, self._settings, self._folder)
+        clip = Clip(self._folder.reserve_name(event_id), camera, span, feed.ring, self._settings, self._folder)
         self._clips.append(clip)
         return clip
 

@@ -1,7 +1,7 @@
 """One camera's alerts, through starts, edits and gaps."""
 
 from functools import partial
-from typing import Dict, List, Mapping, NamedTuple, Optional, Sequence, Set, Tuple
+from typing import Counter, Dict, List, Mapping, NamedTuple, Optional, Sequence, Set, Tuple
 
 from edge.core.frame import Frame, FrameResult
 from edge.scene.alert_rules import AlertRule
@@ -35,15 +35,18 @@ class _WatchedFrame(NamedTuple):
 
 
 class CameraAlerts:
-    """`earlier` is what was remembered of this camera before, as by the last run."""
+    """`earlier` is what was remembered of this camera before, as by the last run.
 
-    def __init__(self, scene: Scene, gate: AlertGate, earlier: Optional[CameraMemory]) -> None:
+    `undecided` is as for `WaitingAlerts`.
+    """
+
+    def __init__(self, scene: Scene, gate: AlertGate, earlier: Optional[CameraMemory], undecided: Counter[str]) -> None:
         self.scene = scene
         self._gate = gate
         self._earlier = earlier  # until the first frame that is not blind
         self._objects = FollowedObjects()
         self._baseline = Baseline()
-        self._waiting = WaitingAlerts(scene.attributes)
+        self._waiting = WaitingAlerts(scene.attributes, undecided)
         self._triggers: Dict[str, Trigger] = {}
         self._watched_seconds = 0.0
         self._last_watched: Optional[_WatchedFrame] = None
@@ -75,7 +78,7 @@ class CameraAlerts:
         for name in redefined:
             self._pass_over(name, occupants)
         self._note_changed_classifiers()
-        self._waiting.keep_only(self._objects)
+        self._waiting.follow(self._objects)
 
         facts = FrameFacts(
             now=now,

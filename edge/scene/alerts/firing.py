@@ -26,6 +26,11 @@ class Firing(NamedTuple):
     fields: Dict[str, Any]
     is_in_frame: bool  # whether the object can be seen in the frame that decided it
     last_picture: Optional[EventPicture]  # if not, the last one that showed it, if that was kept
+    waited_since: Optional[float] = None  # the stream time of its arrival or passage, if it had to wait for attributes
+
+    def postponed(self, frame_copy: FrameCopy, now: float) -> "Firing":
+        """Returns it with this frame's picture and time, since the object may be out of sight when it fires."""
+        return Firing(self.fields, is_in_frame=False, last_picture=self.picture(frame_copy), waited_since=now)
 
     def picture(self, frame_copy: FrameCopy) -> Optional[EventPicture]:
         """Returns the picture that goes with it, or None if alerts need none."""

@@ -1,7 +1,8 @@
 """Adds the alerts of all cameras to their frames' results."""
 
+import collections
 import math
-from typing import AbstractSet, Callable, Dict
+from typing import AbstractSet, Callable, Counter, Dict
 
 from edge.core.events import ALERT, Event
 from edge.core.frame import Frame, FrameResult
@@ -17,7 +18,8 @@ _MEMORY_INTERVAL = 0.5  # seconds between updates of `memory` while no alert fir
 class AlertJudge:
     """`is_on` gives an alert's switch, and `clock_is_synced` whether a frame's `time` is right.
 
-    `memory` is that of the last run at first. Any thread may read it.
+    `memory` is that of the last run at first. `undecided` counts, by classifier, the alerts that waited for it until
+    their objects had gone. Any thread may read both.
     """
 
     def __init__(
@@ -28,6 +30,7 @@ class AlertJudge:
         memory: AlertMemory,
     ) -> None:
         self.memory = memory
+        self.undecided: Counter[str] = collections.Counter()
         self._scenes = scenes
         self._gate = AlertGate(is_on, clock_is_synced, memory.cooldowns)
         self._cameras: Dict[str, CameraAlerts] = {}
@@ -51,7 +54,8 @@ class AlertJudge:
             place = scene.rules.alerts[name].condition.place
             place_field = {place.kind: str(place.name)} if place else {}
             fields = {"camera": frame.camera, "alert": name, **place_field, **firing.fields, "frame": frame.number}
-            alerts.append(Event(ALERT, frame.time, fields, firing.picture(frame_copy), frame.stream_time))
+            picture = firing.picture(frame_copy)
+            alerts.append(Event(ALERT, frame.time, fields, picture, frame.stream_time, firing.waited_since))
         return result._replace(events=[*result.events, *alerts])
 
     def update_memory(self, frame: Frame) -> None:
@@ -73,7 +77,7 @@ class AlertJudge:
         alerts = self._cameras.get(camera)
         if alerts is None or alerts.scene is not scene:  # a camera that is removed and added again has a new scene
             earlier = alerts.memory() if alerts else self._earlier.pop(camera, None)
-            alerts = CameraAlerts(scene, self._gate, earlier)
+            alerts = CameraAlerts(scene, self._gate, earlier, self.undecided)
             self._cameras[camera] = alerts
         return alerts
 

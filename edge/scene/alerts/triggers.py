@@ -90,6 +90,9 @@ class Trigger:
         among = {occupant.followed for occupant in occupants}
         return sum(facts.objects.vehicle_of(followed, self._condition.labels) not in among for followed in among)
 
+    def _wait(self, followed: FollowedObject, firing: Firing, facts: FrameFacts) -> None:
+        facts.waiting.add(self._name, followed, self._condition, firing.postponed(facts.frame_copy, facts.now))
+
     def _firing(self, occupant: Occupant, count: int, facts: FrameFacts, **fields: Any) -> Firing:
         track = occupant.track
         label = track.label_among(self._condition.labels)
@@ -117,19 +120,18 @@ class ArrivalTrigger(Trigger):
     def fire(self, facts: FrameFacts, admit: Admit) -> Iterator[Firing]:
         qualified, unknown = self._sort_occupants(facts)
         for occupant in _clearest_first([occupant for occupant in qualified if self._has_arrived(occupant)]):
-            facts.waiting.discard(self._name, occupant.followed)
             if self._note_arrival(occupant.followed, facts) and admit():
                 yield self._firing(occupant, self._count(_in_sight(qualified), facts), facts)
 
         # What is still waiting by now has left the place, or is out of sight.
-        for followed, firing in facts.waiting.release(self._name, self._condition):
+        for followed, firing in facts.waiting.release(self._name):
             if self._note_arrival(followed, facts) and admit():
                 yield firing
 
         for occupant in unknown:
             if self._must_wait(occupant, facts):
                 count = self._count([*_in_sight(qualified), occupant], facts)
-                facts.waiting.add(self._name, occupant.followed, self._firing(occupant, count, facts), facts.frame_copy)
+                self._wait(occupant.followed, self._firing(occupant, count, facts), facts)
 
     def _has_arrived(self, occupant: Occupant) -> bool:
         return occupant.stay.awaits_arrival(self._name) and (occupant.entry is not None or _is_clearly_seen(occupant))
@@ -142,11 +144,22 @@ class ArrivalTrigger(Trigger):
 
     def _note_arrival(self, followed: FollowedObject, facts: FrameFacts) -> bool:
         """Marks the arrival as handled. Returns False if this alert has already dealt with its rider or vehicle."""
-        zone = self._condition.zone
-        if zone in followed.stays:
-            followed.stays[zone].outcomes[self._name] = Outcome.ARRIVAL_HANDLED
         partner = facts.objects.partner_of(followed, self._condition.labels)
-        return partner is None or zone not in partner.stays or partner.stays[zone].awaits_arrival(self._name)
+        if partner is None:
+            partner = facts.waiting.partner_of(self._name, followed)
+        self._mark_as_handled(followed, facts)
+        if partner is None:
+            return True
+        if facts.waiting.has(self._name, partner):  # their pairing may be forgotten by the time its attribute is known
+            self._mark_as_handled(partner, facts)
+            return True
+        partners_stay = partner.stays.get(self._condition.zone)
+        return partners_stay is None or partners_stay.awaits_arrival(self._name)
+
+    def _mark_as_handled(self, followed: FollowedObject, facts: FrameFacts) -> None:
+        facts.waiting.discard(self._name, followed)
+        if self._condition.zone in followed.stays:
+            followed.stays[self._condition.zone].outcomes[self._name] = Outcome.ARRIVAL_HANDLED
 
 
 class StayTrigger(Trigger):
@@ -244,7 +257,7 @@ class PassageTrigger(Trigger):
     """Fires when an object crosses the line, or completes the route."""
 
     def fire(self, facts: FrameFacts, admit: Admit) -> Iterator[Firing]:
-        passages: List[_Passage] = list(facts.waiting.release(self._name, self._condition))
+        passages: List[_Passage] = list(facts.waiting.release(self._name))
         for event in filter(self._is_at_place, facts.events):
             passages += self._judge(event, facts)
         for followed, firing in passages:
@@ -269,7 +282,7 @@ class PassageTrigger(Trigger):
         if match is AttributeMatch.WANTED:
             yield subject, firing
         elif match is AttributeMatch.UNKNOWN and subject and not facts.waiting.has(self._name, subject):
-            facts.waiting.add(self._name, subject, firing, facts.frame_copy)
+            self._wait(subject, firing, facts)
 
     def _is_at_place(self, event: Event) -> bool:
         place = self._condition.place

@@ -106,7 +106,7 @@ class Ballot:
         leader = max(scores, key=scores.__getitem__)
         agreeing = self._votes_for(leader)
         if is_patient:
-            is_decided = sum(vote.view.is_clear for vote in agreeing) >= _CLEAR_VOTES
+            is_decided = _clear_count(agreeing) >= _CLEAR_VOTES
         else:
             is_decided = len(agreeing) >= _LEAST_VOTES or len(self._votes) == _MOST_VOTES
         if is_decided:
@@ -116,10 +116,17 @@ class Ballot:
         """Brings the score of the concluded label up to date, or gives that label up."""
         scores = self._mean_scores()
         leader = max(scores, key=scores.__getitem__)
-        support = len(self._votes_for(label))
-        if not support or len(self._votes_for(leader)) - support >= _OVERTURNING_LEAD:
+        if self._is_overturned(label, leader):
             label = leader
         self.conclusion = Attribute(label, scores[label])
+
+    def _is_overturned(self, label: str, leader: str) -> bool:
+        support = self._votes_for(label)
+        opposition = self._votes_for(leader)
+        if not support or len(opposition) - len(support) >= _OVERTURNING_LEAD:
+            return True
+        # A label that only poor views speak for was a stopgap, and must not outlast clear ones.
+        return _clear_count(support) == 0 and _clear_count(opposition) >= _LEAST_VOTES
 
     def _votes_for(self, label: str) -> List[Vote]:
         return [vote for vote in self._votes if vote.label == label]
@@ -133,3 +140,7 @@ class Ballot:
             for label, score in vote.scores.items():
                 means[label] = means.get(label, 0.0) + score * weight / total
         return means
+
+
+def _clear_count(votes: List[Vote]) -> int:
+    return sum(vote.view.is_clear for vote in votes)

@@ -23,7 +23,7 @@ class CameraAttributes:
         self.classifier_changes: Dict[str, int] = {}
         self._polls = {name: ClassifierPoll(name, rule) for name, rule in rules.items()}
         self._current: Mapping[int, Attributes] = {}  # by track number
-        self._ended: OrderedDict[int, Attributes] = OrderedDict()
+        self._ended: OrderedDict[int, Dict[str, Attribute]] = OrderedDict()
         self._awaited: AbstractSet[Tuple[str, int]] = frozenset()
 
     @property
@@ -40,10 +40,9 @@ class CameraAttributes:
         self._awaited = awaited
 
     def change(self, rules: Mapping[str, ClassifierRule]) -> None:
-        """Switches to other rules. A classifier keeps its votes unless it is gone or would now answer otherwise."""
-        for name, poll in list(self._polls.items()):
-            if name not in rules or rules[name].model != poll.rule.model:
-                self.forget_votes(name)
+        """Switches to other rules. The votes stay, since an edited classifier's old model answers on for a while."""
+        for removed in self._polls.keys() - rules.keys():
+            self.forget_votes(removed)
         self._polls = {name: self._polls.get(name) or ClassifierPoll(name, rule) for name, rule in rules.items()}
         for name, poll in self._polls.items():
             poll.change(rules[name])
@@ -52,12 +51,13 @@ class CameraAttributes:
         if classifier in self._polls:
             self._polls[classifier] = ClassifierPoll(classifier, self._polls[classifier].rule)
             self.classifier_changes[classifier] = self.classifier_changes.get(classifier, 0) + 1
-            self._current = {}
-            self._ended.clear()
+            for attributes in self._ended.values():
+                attributes.pop(classifier, None)
 
     def update(self, result: FrameResult, tracks: Sequence[Track], region: Region, is_blind: bool) -> FrameResult:
         """Counts a tracked result's answers. Returns it with the attributes, and with the crops that are wanted."""
         if not self._polls:
+            self._current = {}
             return result
         now = result.frame.stream_time
         live = set(tracks)

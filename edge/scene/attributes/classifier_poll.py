@@ -46,7 +46,7 @@ class ClassifierPoll:
         self._silent_since: Optional[float] = None  # the time of the first request since the last answer
 
     def change(self, rule: ClassifierRule) -> None:
-        """Switches to a rule for the same model. The votes stay."""
+        """Switches to another rule. The votes stay."""
         self.rule = rule
 
     def attributes(self) -> Iterator[Tuple[Track, Attribute]]:

@@ -1,6 +1,6 @@
 """Does for a recording what the scheduler and the detection loop do for cameras."""
 
-from typing import Optional
+from typing import Mapping, Optional
 
 from edge.core.errors import EdgeError
 from edge.core.frame import Frame, FrameResult
@@ -57,6 +57,10 @@ class RecordingPlayer:
         if not classifiers:
             return None
         return sum(classifier.crops for classifier in classifiers) / max(1, self.detected)
+
+    @property
+    def undecided_alerts(self) -> Mapping[str, int]:
+        return self._stages.undecided_alerts
 
     def play(self, frame: Frame) -> Optional[FrameResult]:
         """Returns the frame's finished result, or None if `max_fps` or the motion gate passes it over."""

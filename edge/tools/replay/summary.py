@@ -53,6 +53,8 @@ class ReplaySummary:
             log.info("%s", self.totals.of_zone(zone))
         for alert, count in self._alerts.items():
             log.info("%s: %d %s", alert, count, "alert" if count == 1 else "alerts")
+        for classifier, count in sorted(player.undecided_alerts.items()):
+            log.info("classifiers.%s: alerts whose objects went before it had decided: %d", classifier, count)
 
 
 def _describe_rates(files: Sequence[ReplayFile]) -> str:

@@ -49,10 +49,11 @@ class ClipRig(DispatcherRig):
             frame = self.next_frame()
         return frame
 
-    def alert(self, frame):
+    def alert(self, frame, waited_since=None):
         """Publishes an alert, and returns the path of the clip that its record names, or None."""
         marker = repr(time.monotonic())
-        self.publish([Event(ALERT, frame.time, {"camera": "front", "alert": marker}, None, frame.stream_time)])
+        fields = {"camera": "front", "alert": marker}
+        self.publish([Event(ALERT, frame.time, fields, None, frame.stream_time, waited_since)])
         until(lambda: self.line_totals() is not None)
         ((record,),) = until(lambda: query(self.store, f"SELECT record FROM events WHERE instr(record, '{marker}')"))
         name = json.loads(record).get("clip")

@@ -54,6 +54,19 @@ def test_events_that_overlap_share_a_clip_of_limited_length(tmp_path, video):
         assert [names.index(name) for name in names] == [0, 0, 0, 3, 3]
 
 
+def test_the_clip_of_an_alert_that_has_waited_shows_what_it_tells_of(tmp_path, video):
+    with ClipRig(tmp_path, video(), {"before": "0.2s", "after": "0.5s"}, loop=True) as rig:
+        passage = rig.play(0.6)
+        decision = rig.play(1.5)
+        other_clip = rig.alert(decision)
+        clip = rig.alert(decision, waited_since=passage.stream_time)
+        assert number_of(passage) not in numbers_of(completed(other_clip))
+        assert {number_of(passage) - 5, number_of(decision) + 5} <= set(numbers_of(completed(clip)))
+
+        now = rig.next_frame()
+        assert number_of(now) in numbers_of(completed(rig.alert(now, waited_since=now.stream_time - 3600)))
+
+
 def test_clips_are_turned_on_edited_and_turned_off_without_reopening_the_camera(tmp_path, video):
     with ClipRig(tmp_path, video(b_frames=2), None, loop=True) as rig:
         first = rig.play(0.2)

@@ -63,9 +63,10 @@ def test_a_crossing_waits_through_an_edit_and_keeps_its_data_and_its_picture(ans
     camera.answer = "bare"  # what it has later says nothing about the crossing
     camera.hold(6, IN_YARD)
     assert len(camera.alerts) == alerts
-    (crossing,) = [event.fields for event in camera.events if event.type == "line_crossed"]
+    (crossing,) = [event for event in camera.events if event.type == "line_crossed"]
     for alert in camera.alerts:
-        assert (alert.fields["box"], alert.fields["direction"]) == (crossing["box"], "in")
+        assert (alert.fields["box"], alert.fields["direction"]) == (crossing.fields["box"], "in")
+        assert alert.waited_since == crossing.stream_time
         x1, y1, x2, y2 = map(int, alert.picture.box)
         assert x1 < 350 and (alert.picture.picture.bgr()[y1 + 1 : y2, x1 + 1 : x2] > 190).all()
 
@@ -122,6 +123,7 @@ def test_an_object_that_leaves_early_is_judged_by_the_answers_that_it_had(place,
     camera.hold(0.5)
     assert "object_left" in camera.event_summary()
     assert labels_in_alerts(camera) == alerts
+    assert camera.stages.undecided_alerts == ({} if alerts else {"helmet": 1})
 
 
 def test_only_the_newest_waits_hold_pictures():
@@ -184,9 +186,8 @@ def test_a_new_alert_passes_over_who_matches_already_but_not_who_comes_to():
 def test_another_classifiers_opinion_is_no_change_in_the_object():
     camera = classifying("helmet", zone="yard", attributes=BARE)
     camera.hold(2, IN_YARD)
-    camera.classifiers["helmet"] = {**HELMET, "precision": "fp32"}
+    camera.scenes.note_new_classifier("helmet")
     camera.answer = "bare"
-    camera.edit()
     camera.hold(2, IN_YARD)
     assert camera.label() == "bare" and not camera.alerts
 
@@ -224,3 +225,45 @@ def test_a_restart_with_a_slow_classifier_repeats_no_alert(options):
     camera.answer = "bare"
     camera.hold(5, *pair)
     assert camera.label() == "bare" and len(camera.alerts) == before > 0
+
+
+def ride(camera, start, end):
+    for x in range(start, end, 15):
+        camera.show(worker(x, 235), car(x, label="motorcycle", width=70, height=50))
+
+
+def watching_riders(**keywords):
+    """Returns a camera whose classifier looks at riders and at their vehicles, and gives no answer yet."""
+    return classifying(None, classifiers={"helmet": {**HELMET, "classes": None}}, attributes=BARE, **keywords)
+
+
+def test_a_rider_and_their_vehicle_give_one_alert_after_their_visit_is_over():
+    strip = {"points": [[0.3, 0.1], [0.5, 0.1], [0.5, 0.9], [0.3, 0.9]]}
+    camera = watching_riders(camera={"zones": {"strip": strip}}, zone="strip")
+    ride(camera, 100, 450)
+    parked = worker(450, 235), car(450, label="motorcycle", width=70, height=50)
+    camera.hold(4, *parked)
+    camera.answer = "bare"
+    camera.hold(2, *parked)
+    assert len(camera.alerts) == 1
+
+
+def test_a_rider_and_their_vehicle_give_one_alert_if_their_attributes_are_known_only_as_they_leave():
+    camera = watching_riders()
+    ride(camera, 100, 560)
+    camera.answer = "bare"
+    ride(camera, 565, 670)
+    camera.hold(3)
+    assert len(camera.alerts) == 1
+
+
+def test_a_group_that_crosses_together_keeps_its_one_picture():
+    camera = classifying(None, line="door", attributes=BARE)
+    camera.sink.pictured_types = frozenset({ALERT})
+    for x in range(250, 450, 10):
+        group = [worker(x, y, height=30) for y in range(140, 320, 32)]
+        camera.show(*group)
+    camera.answer = "bare"
+    camera.hold(3, *group)
+    assert len(camera.alerts) == len(group)
+    assert all(alert.picture.box and alert.picture.box[0] < 350 for alert in camera.alerts)

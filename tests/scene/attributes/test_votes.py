@@ -7,7 +7,8 @@ import json
 import pytest
 
 from edge.outputs.records import FrameRecordEncoder
-from edge.scene.attributes.ballot import Ballot
+from edge.scene.attributes.ballot import Ballot, Vote
+from edge.scene.attributes.views import ObjectView
 from tests.scene.attributes.rig import HELMET, classifying, in_turn, worker
 from tests.scene.simulation import car
 
@@ -69,6 +70,18 @@ def test_clear_views_outvote_those_that_the_edge_cuts():
     assert labels == {None, "helmet"}
 
 
+def test_two_clear_views_replace_a_label_that_only_poor_ones_gave():
+    ballot = Ballot()
+    for time in (0.0, 0.2, 0.6, 1.2):
+        ballot.add(Vote(time, ObjectView(25, is_clear=False), {"bare": 0.9, "helmet": 0.1}))
+    ballot.make_do()
+    labels = []
+    for time in (2.2, 2.4):
+        ballot.add(Vote(time, ObjectView(100, is_clear=True), {"bare": 0.1, "helmet": 0.9}))
+        labels.append(ballot.conclusion.label)
+    assert labels == ["bare", "helmet"]
+
+
 def test_a_nearer_view_corrects_a_far_one():
     camera = classifying(lambda crop: "bare" if crop.region.height < 80 else "helmet")
     camera.hold(0.7, worker(100, height=50))
@@ -101,13 +114,11 @@ def test_an_attribute_is_absent_while_it_scores_less_than_min_score():
         (HELMET, True),
         ({**HELMET, "min_score": 0.5, "classes": ["person", "car"]}, True),
         ({**HELMET, "classes": ["car"]}, False),
-        ({**HELMET, "source": "https://example.org/other.onnx"}, False),
-        ({**HELMET, "preprocess": {"color": "bgr"}}, False),
-        ({**HELMET, "labels": ["bare", "helmet"]}, False),
+        ({**HELMET, "source": "https://example.org/other.onnx"}, True),  # until that one has loaded
         (None, False),
     ],
 )
-def test_an_edit_forgets_only_the_votes_of_a_classifier_that_it_changes(helmet, is_kept):
+def test_an_edit_forgets_only_the_votes_of_a_classifier_that_no_longer_looks_at_the_object(helmet, is_kept):
     camera = classifying("bare", classifiers={"vest": HELMET})
     camera.hold(1, worker(100))
     camera.classifiers["helmet"] = helmet
