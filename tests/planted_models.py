@@ -254,6 +254,7 @@ HEADS = {
     "yolov5-face": PlantedModel(yolov5_face, "yolov5-face", extra="landmarks"),
     "yolov7-pose": PlantedModel(yolov7_pose, "yolov5", extra="keypoints"),
     "raw yolov8-pose": PlantedModel(_with(raw_yolov8, points=True), "yolov8", extra="keypoints"),
+    "raw yolov8, apart": PlantedModel(raw_yolov8_apart, "yolov8"),
     "nanodet": PlantedModel(nanodet, "nanodet"),
     "nanodet-plus": PlantedModel(nanodet_table, "nanodet-plus"),
     "picodet": PlantedModel(picodet, "picodet"),
@@ -261,6 +262,9 @@ HEADS = {
     "retinaface": PlantedModel(retinaface, "retinaface", {"anchors": PRIORS}, only_red=True, extra="landmarks"),
     "rtdetr": PlantedModel(rtdetr, "rtdetr"),
     "rtdetr's list": PlantedModel(rtdetr_list, "rtdetr"),
+    "deim-dinov3": PlantedModel(
+        _with(rtdetr_list, operators=["Neg"], preprocessing=IMAGENET), "deim-dinov3", {"family": "deim-dinov3"}
+    ),
     "rfdetr": PlantedModel(rfdetr, "rfdetr"),
     "decoded": PlantedModel(decoded, "decoded", {"preprocess": {**_AS_YOLO, "std": 1}}),
 }
@@ -288,7 +292,6 @@ OTHER_LAYOUTS = {
     "raw yolov8-pose with metadata": HEADS["raw yolov8-pose"]._replace(
         make=_with(raw_yolov8, points=True, metadata={"kpt_shape": [5, 3], "names": ["b", "g", "r"]})
     ),
-    "raw yolov8, apart": PlantedModel(raw_yolov8_apart, "yolov8"),
     "raw yolov8, apart, with sums": PlantedModel(_with(raw_yolov8_apart, sums=True), "yolov8"),
     "raw yolov8, apart, channels last": PlantedModel(_with(raw_yolov8_apart, layout="channels last"), "yolov8"),
     "nanodet whose classes are as many as its bins": PlantedModel(_with(nanodet, classes=32), "nanodet"),

@@ -9,23 +9,30 @@ from edge import Detector
 from edge.inference.gpu.cache import EngineCache, EngineKey
 from edge.inference.selftest import generated_picture
 from tests import exported_models as exported
-from tests import headed_models
 from tests.helpers import found, write_picture
 from tests.inference.gpu.board import in_full_run
 from tests.tiny_models import save
 
 PICTURES = [generated_picture(192, 128, variant).pixels for variant in (7, 8)]
-ANCHORS = [np.ravel(anchors).tolist() for anchors in headed_models.ANCHORS.values()]
 AS_YOLO = {"color": "rgb", "mean": 0, "std": 255, "resize": "letterbox"}
 MODELS = {
     "nms": exported.yolov8_with_nms,
     "nms on square roots": lambda: exported.yolox_with_nms(square_root=True),
     "nms of no family": lambda: exported.unknown_with_nms("centres"),
+    "nms on priors": lambda: exported.priors_with_nms("first"),
+    "nms and a scale factor": lambda: exported.unknown_with_nms(further_input="scale_factor"),
     "size as an input": exported.detr_with_sizes,
+    "given input": lambda: exported.yolov8_with_input("gain", []),
     "masks": exported.yolov8_with_masks,
+    "masks and nms": lambda: exported.yolov8_with_masks(nms=True),
     "no batch axis": exported.without_batch_axis,
     "remainder": exported.yolov10,
     "grey": exported.grey_yolov5,
+}
+ASKED_FOR = {
+    "nms of no family": {"preprocess": AS_YOLO},
+    "nms and a scale factor": {"preprocess": AS_YOLO},
+    "given input": {"inputs": {"gain": 0.9}},
 }
 
 
@@ -54,7 +61,7 @@ def assert_as_on_cpu(path, cache, batch=1, **options):
     "kind", ["nms", "size as an input", *in_full_run(*sorted(MODELS.keys() - {"nms", "size as an input"}))]
 )
 def test_the_gpu_finds_what_the_cpu_finds(gpu, shared_cache, tmp_path, kind):
-    options = {"preprocess": AS_YOLO} if kind == "nms of no family" else {}
+    options = ASKED_FOR.get(kind, {})
     assert_as_on_cpu(save(MODELS[kind](), tmp_path / "model.onnx"), shared_cache, **options)
 
 
