@@ -46,15 +46,19 @@ def results_of(detector):
 
 
 def assert_as_on_cpu(path, cache, batch=1, **options):
-    options = {"max_detections": 4, "min_score": 0.1, "precision": "fp32", **options}
-    expected = results_of(Detector(path, backend="cpu", **options))
-    with Detector(path, backend="tensorrt", batch=batch, cache=cache, **options) as on_gpu:
+    """Compares the four best boxes. Scores that are nearly equal may change places, so the CPU gives more."""
+    options = {"min_score": 0.1, "precision": "fp32", **options}
+    expected = results_of(Detector(path, backend="cpu", max_detections=8, **options))
+    with Detector(path, backend="tensorrt", max_detections=4, batch=batch, cache=cache, **options) as on_gpu:
         assert not on_gpu._backend.notes
         for given, wanted in zip(results_of(on_gpu), expected):
-            assert len(wanted) == 4
-            assert given.class_ids.tolist() == wanted.class_ids.tolist()
-            np.testing.assert_allclose(given.scores, wanted.scores, atol=2e-3)
-            np.testing.assert_allclose(given.boxes, wanted.boxes, atol=0.5)
+            assert len(given) == 4
+            np.testing.assert_allclose(given.scores, wanted.scores[:4], atol=2e-3)
+            partners = [abs(wanted.rows() - row).sum(axis=1).argmin() for row in given.rows()]
+            assert len(set(partners)) == 4
+            assert given.class_ids.tolist() == wanted.class_ids[partners].tolist()
+            np.testing.assert_allclose(given.scores, wanted.scores[partners], atol=2e-3)
+            np.testing.assert_allclose(given.boxes, wanted.boxes[partners], atol=0.5)
 
 
 @pytest.mark.parametrize(
