@@ -48,6 +48,8 @@ class ModelMetadata(NamedTuple):
     output_steps: Optional[Mapping[str, float]] = None  # of quantised outputs: the smallest value above 0
     rewrites: Optional[Rewrites] = None  # of an engine that edge has built
     pixel_scaling: Optional[Sequence[float]] = None  # the gain and the offset that the graph applies to its input
+    reverses_colours: bool = False  # the graph turns BGR into RGB, or back, before its first layer
+    resized_to: Optional[Sequence[int]] = None  # the width and height to which the graph resizes its input
     adaptation: Optional[Adaptation] = None
 
     @property

@@ -9,9 +9,9 @@ import onnx
 from onnx import helper, numpy_helper
 
 from edge.core.errors import UserError
+from edge.models.graph_preprocessing import graph_preprocessing
 from edge.models.layout import Tensor
 from edge.models.metadata import ModelMetadata, parse_metadata
-from edge.models.pixel_scaling import pixel_scaling
 
 STANDARD_DOMAINS = ("", "ai.onnx")
 _DTYPES = {"FLOAT": "float32", "DOUBLE": "float64"}  # ONNX's other names are numpy's, in upper case
@@ -106,11 +106,14 @@ class GraphConstants:
 def metadata_of(model: Any) -> ModelMetadata:
     """Returns the exporter's metadata, completed with what the graph shows."""
     metadata = parse_metadata({entry.key: entry.value for entry in model.metadata_props})
+    preprocessing = graph_preprocessing(model.graph, inputs_of(model), GraphConstants(model.graph).get)
     return metadata._replace(
         classes=metadata.classes or _classes_before_nms(model),
         operators=sorted({node.op_type for node in nodes_of(model.graph)}),
         output_steps=_output_steps(model.graph),
-        pixel_scaling=pixel_scaling(model.graph, inputs_of(model), GraphConstants(model.graph).get),
+        pixel_scaling=preprocessing.scaling,
+        reverses_colours=preprocessing.reverses_colours,
+        resized_to=preprocessing.resized_to,
     )
 
 

@@ -68,14 +68,15 @@ def fixed_input(inputs: Sequence[Tensor], metadata: ModelMetadata, size: Optiona
     inputs_text = describe_tensors(inputs)
     if len(inputs) != 1 or not _is_picture(inputs[0]):
         raise UserError(
-            f"edge needs one input that is a picture, such as [1, 3, height, width]. {inputs_text}; "
-            "export it that way"
+            f"edge needs one input that is a picture, such as [1, 3, height, width]. {inputs_text}; export it that way"
         )
     tensor = inputs[0]
     if tensor.dtype not in ("float32", "float16"):
         raise UserError(f"edge needs an input of float32 or float16. {inputs_text}; export it that way")
 
     own_size = picture_size(tensor)
+    if metadata.resized_to and -1 in own_size:  # it takes any size, but its boxes are in pixels of this one
+        own_size = metadata.resized_to[0], metadata.resized_to[1]
     if size and any(own > 0 and own != wanted for own, wanted in zip(own_size, size)):
         raise UserError(f"model.input_size does not fit. {inputs_text}; remove it, or export the model for that size")
     wanted_size = size or metadata.size or own_size

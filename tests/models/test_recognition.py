@@ -6,6 +6,7 @@ import numpy as np
 import onnx
 import pytest
 import yaml
+from onnx.helper import make_node
 
 from edge import Detector, UserError
 from edge.models.families import FAMILIES, SeveralFamiliesFit
@@ -233,6 +234,51 @@ def test_a_graph_that_does_half_of_its_normalising_is_asked_about(load, refusal)
     model = scaling_its_pixels(models.picodet(), ("Div", 255))
     assert list(pasted(refusal(model))["preprocess"]) == ["mean", "std"]
     assert load(model, preprocess={"mean": 0, "std": 1})._backend.layout.input.preprocessing.std == (1, 1, 1)
+
+
+def starting_with(model, nodes, **constants):
+    """Puts nodes that turn `images` into `prepared` before the rest of a model. The constants are whole numbers."""
+    graph = model.graph
+    graph.node[0].input[0] = "prepared"
+    graph.initializer.extend(onnx.numpy_helper.from_array(np.array(value), name) for name, value in constants.items())
+    for node in reversed(nodes):
+        graph.node.insert(0, node)
+    return model
+
+
+PLANES = ["plane0", "plane1", "plane2"]
+JOIN_REVERSED = make_node("Concat", PLANES[::-1], ["prepared"], axis=1)
+SLICES = [make_node("Slice", ["images", f"at{n}", f"at{n + 1}", "at1"], [PLANES[n]]) for n in (2, 0, 1)]
+
+
+@pytest.mark.parametrize("make", [family_models.yolov8, family_models.yolox])
+@pytest.mark.parametrize(
+    "nodes",
+    [
+        [make_node("Gather", ["images", "backwards"], ["prepared"], axis=1)],
+        [make_node("Slice", ["images", "at2", "start", "at1", "back"], ["prepared"])],
+        [make_node("Split", ["images"], PLANES, axis=1), JOIN_REVERSED],
+        [*SLICES, JOIN_REVERSED],
+    ],
+)
+def test_a_graph_that_reverses_its_colours_does_not_get_them_reversed_twice(load, make, nodes):
+    places = {f"at{number}": [number] for number in range(4)}
+    model = starting_with(make(), nodes, backwards=[2, 1, 0], start=[-4], back=[-1], **places)
+    assert_right(load(model)(PICTURE), **QUARTERS)
+
+
+def test_a_graph_that_resizes_its_picture_gets_the_size_that_its_boxes_are_in(load, refusal):
+    nodes = [
+        make_node("Resize", ["images", "", "", "size"], ["resized"]),
+        make_node("Gather", ["resized", "backwards"], ["rgb"], axis=1),
+        make_node("Div", ["rgb", "levels"], ["prepared"]),
+    ]
+    size = [1, 3, family_models.HEIGHT, family_models.WIDTH]
+    model = starting_with(family_models.end2end(), nodes, size=size, backwards=[2, 1, 0], levels=np.float32(255))
+    for side in model.graph.input[0].type.tensor_type.shape.dim[2:]:
+        side.dim_param = "any"
+    assert_right(load(model)(PICTURE), **QUARTERS)
+    assert "model.input_size does not fit" in refusal(model, input_size="160x96")
 
 
 def test_grey_is_refused_for_a_model_of_three_colours(refusal):

@@ -90,7 +90,9 @@ class ModelHints(NamedTuple):
         grey = channel_count(picture) == 1
         if not head.located:
             require_preprocessing(self.preprocess, metadata, head.classes, grey, self.section)
-        preprocessing = choose_preprocessing(family.preprocessing, self.preprocess, metadata, grey, self.section)
+        preprocessing = choose_preprocessing(
+            family.preprocessing, self.preprocess, metadata, grey, head.located, self.section
+        )
         tensor = inputs[0] if metadata.stacked_input else picture
         layout = ModelLayout(
             family=family.name,

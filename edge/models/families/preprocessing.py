@@ -20,7 +20,12 @@ _USUAL_VALUES = {
 
 
 def choose_preprocessing(
-    usual: Optional[Preprocessing], given: Mapping[str, Any], metadata: ModelMetadata, grey: bool, section: str
+    usual: Optional[Preprocessing],
+    given: Mapping[str, Any],
+    metadata: ModelMetadata,
+    grey: bool,
+    is_detector: bool,
+    section: str,
 ) -> Preprocessing:
     """Returns the preprocessing. `usual` is the family's, if there is one. Raises UserError."""
     if given.get("color") == "grey" and not grey:
@@ -28,6 +33,9 @@ def choose_preprocessing(
     values = dict(usual._asdict()) if usual else {}
     if usual and metadata.task == "classify":  # Ultralytics' classifiers scale pixels as its detectors do
         values.update(_FRACTIONS, crop=1.0)
+    # A classifier's reversal tells nothing, since classifiers are trained in either order.
+    if usual and metadata.reverses_colours and is_detector:
+        values["color"] = "bgr" if usual.color == "rgb" else "rgb"
     cause = "this model's outputs do not tell how its pictures are prepared"
     if metadata.pixel_scaling and not {"mean", "std"} & set(given):
         gain, offset = metadata.pixel_scaling

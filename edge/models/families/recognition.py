@@ -7,7 +7,7 @@ from edge.models.families.definitions import FAMILIES, Family, families_called
 from edge.models.families.evidence import Evidence
 from edge.models.families.matching import FamilyFit, FamilyMatch, NearMiss, match_family
 
-DESCRIBE_THE_HEAD = "describe its outputs in model.head (docs/heads.md)"
+DESCRIBE_THE_HEAD = "describe its outputs in model.head, if they have one of the codings in docs/heads.md"
 _MOST_NEAR_MISSES = 3
 # Without a sample, nothing tells the families of one shape apart. These are the most common.
 _FIRST_GUESSES = ("yolox", "yolov5", "yolov8", "end2end", "ssd", "detr")
