@@ -14,7 +14,7 @@ from edge.cli.installed_service import become_service_user
 from edge.cli.output import emit, emit_json, emit_table, output_file, result_stream
 from edge.config.load import load, override, read_contents
 from edge.config.options import Config, ModelConfig
-from edge.core.errors import UserError
+from edge.core.errors import EdgeError, UserError
 
 if TYPE_CHECKING:
     from edge.tools.model_trial.text import TrialText
@@ -70,7 +70,14 @@ def try_model(
         outcome = ModelTrial(config).run(samples, seconds)
         verdict = judge(outcome)
         text = TrialText(outcome, verdict)
-        write_sheet(contact_sheet(outcome, text, sheet.suffix.lower()))
+        content = contact_sheet(outcome, text, sheet.suffix.lower())
+        try:
+            write_sheet(content)
+            resources.close()  # a full disk may show only now
+        except OSError as error:
+            raise EdgeError(
+                f"cannot write {sheet}: {error.strerror}; free some space, or name another with --sheet"
+            ) from None
 
     options = best_options(config, outcome, verdict)
     if as_json:

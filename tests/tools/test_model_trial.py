@@ -233,6 +233,26 @@ def test_the_sheet_replaces_no_file_unasked_and_is_not_taken_for_a_picture(tmp_p
     assert "is one of the pictures" in refused.err
 
 
+@pytest.mark.parametrize(
+    "arguments, status, message",
+    [
+        (["empty"], 2, "there is nothing to try the model on"),
+        (["broken.png"], 2, "none of the pictures could be read"),
+        (["good.png", "--sheet", "absent/sheet.jpg"], 2, "cannot write absent/sheet.jpg"),
+        (["good.png", "--sheet", "full.jpg"], 1, "cannot write full.jpg"),
+    ],
+)
+def test_bad_input_is_named_and_leaves_no_sheet(tmp_path, arguments, status, message):
+    model = save(spot_classifier(), tmp_path / "model.onnx")
+    write_picture(tmp_path / "good.png", spot_picture())
+    (tmp_path / "broken.png").write_text("no picture")
+    (tmp_path / "empty").mkdir()
+    (tmp_path / "full.jpg").symlink_to("/dev/full")
+    done = edge("model", "try", model, *arguments, cwd=tmp_path, expect=status)
+    assert message in done.err and not done.out
+    assert not (tmp_path / "model-try.jpg").exists()
+
+
 def test_many_pictures_are_sampled_from_every_folder_and_within_the_time(tmp_path):
     for number in range(300):
         write_picture(tmp_path / f"crops/{'blue' if number < 290 else 'red'}/{number}.png", spot_picture(4, 4))
