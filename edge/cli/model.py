@@ -107,7 +107,8 @@ def _print_inspection(report: "InspectionReport") -> None:
         for obstacle in report["jetpack4"]:
             releases = " and ".join(obstacle["tensorrt"])
             emit(f"  warning: {obstacle['subject']} (TensorRT {releases}): {obstacle['message']}")
-        emit(f"Export it again with:\n  {report['export']}")
+        if report["export"]:
+            emit(f"Export it again with:\n  {report['export']}")
     elif report["opset"] is not None:
         emit("\nTensorRT 8.0 and 8.2 have its opset and all its operators.")
 
