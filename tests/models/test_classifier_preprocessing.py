@@ -10,6 +10,7 @@ from edge import Detector
 from edge.core.errors import UserError
 from edge.models.classifier_preprocessing import PreprocessingUnknown, require_preprocessing
 from edge.models.metadata import ModelMetadata
+from tests import grid_models
 from tests.helpers import edge, write_picture
 from tests.inference.gpu.board import Board
 from tests.tiny_models import AS_SPOTS, constant_model, save, spot_classifier, spot_picture
@@ -79,6 +80,13 @@ def test_inspect_still_describes_it(tmp_path):
     done = edge("model", "inspect", save(spot_classifier(), tmp_path / "model.onnx"), expect=2)
     assert re.search(r"family +classifier\nclasses +3: .*\npreprocess +it does not tell", done.out)
     assert "edge model try" in done.out
+
+
+def test_a_size_that_is_given_does_not_hide_the_lines_or_outlast_them(load, tmp_path):
+    options = {"input_size": "192x64", "cache": tmp_path / "cache"}
+    with pytest.raises(UserError, match="^this classifier's file does not tell"):
+        load(grid_models.classifier(), **options)
+    assert load(grid_models.classifier(), preprocess=AS_SPOTS, **options)._backend.layout.input.width == 192
 
 
 @pytest.mark.full

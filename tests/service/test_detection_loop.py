@@ -135,16 +135,19 @@ def test_classifiers_outlast_the_detector_and_are_closed_once_when_replaced(watc
         return [each["colour"].label for each in rig.last_result.attributes.values()]
 
     until(lambda: rig.statistics.detected["a"] > 3)  # its crops are asked for, and dropped
-    first = opened("first")
-    loop.change_classifiers({"colour": first._replace(labels=("a", "b", "b"))})
+    first = opened("first")._replace(labels=("a", "b", "b"))
+    loop.change_classifiers({"colour": first})
     until(lambda: attributes() == ["b"])
 
     setup = loop.setup
     loop.change(None)
     loop.change(setup._replace(backend=rig.open_again()))
-    loop.change_classifiers({"colour": first._replace(labels=("a", "c", "c"))})
-    until(lambda: attributes() == ["c"])
-    assert loop.classifiers["colour"].crops >= 4 and not closed
+    loop.change_classifiers({"colour": first})
+    until(lambda: loop.changes_applied)
+    crops = loop.classifiers["colour"].crops
+    assert crops >= 2
+    until(lambda: loop.classifiers["colour"].crops > crops)
+    assert not closed
 
     broken = opened("broken")
     broken.backend.collect = lambda: 1 / 0

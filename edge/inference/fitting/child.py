@@ -1,4 +1,4 @@
-"""The process that resizes one model. It sends a `ResizeOutcome`, or an error that says nothing about the model."""
+"""The process that resizes one model. It sends a `ResizeOutcome`, or an error that says nothing about the size."""
 
 import hashlib
 from typing import Union

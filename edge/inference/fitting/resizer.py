@@ -4,6 +4,7 @@ import copy
 from pathlib import Path
 
 from edge.core.errors import UserError
+from edge.inference.cpu.onnx_session import OnnxRuntimeFailed
 from edge.inference.fitting.check import check_resized
 from edge.inference.fitting.runnable_graph import RunnableGraph
 from edge.models import onnx_file
@@ -15,7 +16,10 @@ from edge.models.shapes import InputSize
 
 
 class ModelResizer:
-    """Resizes the model in one file. Raises CannotResize if ONNX Runtime cannot run that, to compare with."""
+    """Resizes the model in one file. Raises CannotResize if ONNX Runtime cannot run that, to compare with.
+
+    A model that is refused at any size, as for want of its anchors, raises that UserError, with the lines to add.
+    """
 
     def __init__(self, path: Path, hints: ModelHints) -> None:
         self._path = path
@@ -27,6 +31,8 @@ class ModelResizer:
         try:
             self.original = RunnableGraph(path, model, self._hints)
         except UserError as error:
+            if not (self._plugin or isinstance(error, OnnxRuntimeFailed)):
+                raise
             raise CannotResize(f"it does not run on the CPU, to compare with: {_first_line(error)}") from None
         self.largest_stride = max(self.original.strides.values(), default=1)
 

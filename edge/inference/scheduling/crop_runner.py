@@ -51,9 +51,6 @@ class RunningClassifier:
         self.crops += 1
         return ClassifiedCrop(crop, scores)
 
-    def relabel(self, labels: Tuple[str, ...]) -> None:
-        self.loaded = self.loaded._replace(labels=labels)
-
     def close(self) -> None:
         if self.failure is None:
             self.loaded.backend.close()
@@ -104,7 +101,6 @@ class CropRunner:
         for name, new in loaded.items():
             if name in left_over and left_over[name].loaded.backend is new.backend:
                 classifiers[name] = left_over.pop(name)
-                classifiers[name].relabel(new.labels)
             else:
                 classifiers[name] = RunningClassifier(name, new)
         self.classifiers = classifiers
