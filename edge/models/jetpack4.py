@@ -8,6 +8,7 @@ from edge.models.onnx_file import GraphConstants, inputs_of, nodes_of, opset_of
 from edge.models.rewrites.remainders import index_remainders
 
 HIGHEST_OPSET = 13
+NO_OLDER_FORM = "GridSample"  # RT-DETR and its successors sample with it, and PyTorch cannot export it for opset 13
 # JetPack 4 comes with one of two releases of TensorRT.
 _BOTH_RELEASES = ("8.0", "8.2")
 _ONLY_8_0 = ("8.0",)
@@ -64,6 +65,9 @@ def _obstacles_in(node: Any, constants: GraphConstants) -> Iterator[Obstacle]:
         yield Obstacle(
             operator, _BOTH_RELEASES, "its zero point must be 0; quantise symmetrically, or use the float model"
         )
+    elif operator == NO_OLDER_FORM:
+        message = "the parser lacks this operator, and no older opset has it; use a model without it, such as a YOLO"
+        yield Obstacle(operator, _BOTH_RELEASES, message)
     elif operator in _NOT_IN_8_2.split():
         yield Obstacle(operator, _BOTH_RELEASES, "the parser lacks this operator")
     elif operator in _NEW_IN_8_2.split():

@@ -41,7 +41,7 @@ class InspectionReport(TypedDict):
     preprocess: Optional[Dict[str, Any]]
     head: Optional[Dict[str, Any]]  # as in the option model.head
     problem: Optional[str]  # why edge cannot run the model
-    export: Optional[str]  # the command that exports the model so that JetPack 4 can parse it
+    export: Optional[str]  # the command that exports the model so that JetPack 4 can parse it, if there is one
     notes: List[str]
 
 
@@ -62,7 +62,8 @@ def inspect_model(config: Config) -> InspectionReport:
             _inspect_onnx(regular, graph, hints, report)
     except UserError as error:
         report["problem"] = str(error)
-    if report["jetpack4"]:
+    lacking = [obstacle["subject"] for obstacle in report["jetpack4"]]
+    if lacking and jetpack4.NO_OLDER_FORM not in lacking:
         names_its_task = onnx_file.metadata_of(model).task is not None
         report["export"] = jetpack4.export_command(report["family"], names_its_task)
     return report
@@ -173,7 +174,7 @@ def _add_tensors(report: InspectionReport, inputs: Sequence[Tensor], outputs: Se
 
 def _add_layout(report: InspectionReport, file: ModelFile, layout: ModelLayout) -> None:
     report["family"] = layout.family
-    report["preprocess"] = layout.input.preprocessing._asdict()
+    report["preprocess"] = dict(layout.input.preprocessing._asdict())  # YAML cannot write Python 3.6's OrderedDict
     report["head"] = head_to_data(layout.description) if layout.description else None
     report["extra"] = {extra.name: len(extra.roles) for extra in layout.head.extras}
     if not layout.head.class_count_unknown:

@@ -150,6 +150,15 @@ def test_jetpack_4_takes_only_symmetric_quantisation(zero_point, lacking):
     assert [obstacle.subject for obstacle in obstacles(graph.model({"x": [1]}, {"y": [1]}))] == lacking
 
 
+def test_no_export_is_promised_to_avoid_grid_sample(tmp_path):
+    model = models.end2end()
+    model.graph.initializer.append(onnx.numpy_helper.from_array(np.zeros((1, 1, 1, 2), np.float32), "places"))
+    model.graph.node.append(onnx.helper.make_node("GridSample", ["images", "places"], ["unused"]))
+    model.opset_import[0].version = 16
+    shown = edge("model", "inspect", save(model, tmp_path / "new.onnx")).out
+    assert "use a model without it" in shown and "Export it again" not in shown
+
+
 def test_inspect_names_what_jetpack_4_lacks_and_the_export_that_works(tmp_path):
     model = models.end2end()
     model.graph.node[-1].output[0] = "almost"
