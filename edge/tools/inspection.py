@@ -21,6 +21,7 @@ from edge.models.heads.writer import head_to_data, head_to_yaml, one_line
 from edge.models.labels import choose_labels
 from edge.models.layout import ModelLayout, Tensor
 from edge.models.metadata import describe_adaptation
+from edge.models.raw_outputs import RawOutputs
 from edge.models.shapes import fixed_input, with_batch_axis
 
 log = logging.getLogger(__name__)
@@ -108,6 +109,7 @@ def _inspect_onnx(file: ModelFile, model: Any, hints: ModelHints, report: Inspec
     if metadata.quantised:
         report["notes"].append("It is quantised, which TensorRT cannot run on a TX1, Nano or TX2.")
     model_input = fixed_input(onnx_file.inputs_of(model), metadata, hints.size, 1)
+    sample: Optional[RawOutputs]
     try:
         sample = OnnxSession(file.path, metadata).run(blank_input(model_input))
     except OnnxRuntimeFailed as error:

@@ -55,7 +55,11 @@ def match_family(family: Family, evidence: Evidence, is_named: bool) -> Optional
         doubted += [miss.overruled for miss in misses if miss.overruled]
     if doubted:
         return doubted[0]
-    return max(misses, key=lambda miss: miss.checks_passed, default=None)
+    return _nearest_miss(misses)
+
+
+def _nearest_miss(misses: List[NearMiss]) -> Optional[NearMiss]:
+    return max(misses, key=lambda miss: miss.checks_passed) if misses else None
 
 
 def _has_traits(export: Export, evidence: Evidence) -> bool:
@@ -94,7 +98,7 @@ def _match(
     if len({fit.head for fit in fits}) > 1:
         reason = "neither names nor values tell its outputs of one shape apart"
         return NearMiss(family, reason, len(checks_of(export)))
-    return fits[0] if fits else max(misses, key=lambda miss: miss.checks_passed, default=None)
+    return fits[0] if fits else _nearest_miss(misses)
 
 
 def _checked(fit: FamilyFit, evidence: Evidence) -> FamilyMatch:

@@ -54,7 +54,7 @@ def assert_as_on_cpu(path, cache, batch=1, **options):
         for given, wanted in zip(results_of(on_gpu), expected):
             assert len(given) == 4
             np.testing.assert_allclose(given.scores, wanted.scores[:4], atol=2e-3)
-            partners = [abs(wanted.rows() - row).sum(axis=1).argmin() for row in given.rows()]
+            partners = [abs(np.subtract(wanted.rows(), row)).sum(axis=1).argmin() for row in given.rows()]
             assert len(set(partners)) == 4
             assert given.class_ids.tolist() == wanted.class_ids[partners].tolist()
             np.testing.assert_allclose(given.scores, wanted.scores[partners], atol=2e-3)
