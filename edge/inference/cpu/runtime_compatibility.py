@@ -52,6 +52,7 @@ def downgraded(path: Path, content: Optional[bytes]) -> bytes:
     # Tools that edit a graph leave declared shapes that are no longer true, at which ONNX Runtime may stop.
     del model.graph.value_info[:]
     for output in model.graph.output:
-        output.type.tensor_type.ClearField("shape")
+        if output.HasField("type"):  # clearing would give an output without a type an invalid one
+            output.type.tensor_type.ClearField("shape")
     lower_opset(model, _latest_known_opset())
     return model.SerializeToString()

@@ -62,6 +62,14 @@ def test_nms_is_cut_back_to_a_familys_own_table(adapted, family):
     assert onnx_file.metadata_of(model).adaptation == {"cut": "nms", "inputs": [], "masks": False}
 
 
+def test_a_file_that_is_too_new_for_the_runtime_is_adapted(adapted):
+    model = exported.yolov8_with_masks(nms=True)
+    model.ir_version = 99
+    family, found = read_by_family(adapted(model))
+    assert family == "yolov8"
+    assert_same_rows(found.boxes, found.scores, read_by_family(headed_models.yolov8())[1])
+
+
 def test_scores_keep_the_square_root_that_the_graph_takes(adapted):
     family, found = read_by_family(adapted(exported.yolox_with_nms(square_root=True)))
     _, plain = read_by_family(headed_models.yolox())
