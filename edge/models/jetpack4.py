@@ -12,7 +12,7 @@ NO_OLDER_FORM = "GridSample"  # RT-DETR and its successors sample with it, and P
 # JetPack 4 comes with one of two releases of TensorRT.
 _BOTH_RELEASES = ("8.0", "8.2")
 _ONLY_8_0 = ("8.0",)
-_QUANTISED_FOR_CPU = {"ConvInteger", "DynamicQuantizeLinear", "MatMulInteger", "QLinearConv", "QLinearMatMul"}
+QUANTISED_FOR_CPU = {"ConvInteger", "DynamicQuantizeLinear", "MatMulInteger", "QLinearConv", "QLinearMatMul"}
 _NOT_IN_8_2 = """
     BitShift Compress ConcatFromSequence Det Hardmax IsInf MaxRoiPool MaxUnpool MeanVarianceNormalization Mod
     Multinomial NegativeLogLikelihoodLoss NonZero OneHot RandomNormal RandomNormalLike RoiAlign SequenceAt
@@ -59,7 +59,7 @@ def _obstacles_in(node: Any, constants: GraphConstants) -> Iterator[Obstacle]:
     operator = node.op_type
     if operator == "EfficientNMS_TRT":
         yield Obstacle(operator, _ONLY_8_0, "this plugin is reported not to work; export the raw head")
-    elif operator in _QUANTISED_FOR_CPU:
+    elif operator in QUANTISED_FOR_CPU:
         yield Obstacle(operator, _BOTH_RELEASES, "this is quantised for the CPU; use the model as it was before that")
     elif operator == "QuantizeLinear" and not _is_symmetric(node, constants):
         yield Obstacle(

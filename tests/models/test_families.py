@@ -14,6 +14,7 @@ from edge.models.jetpack4 import obstacles
 from tests import family_models as models
 from tests.family_models import CELLS, MAKERS, UNIT, Spots, assert_right
 from tests.helpers import edge, write_picture
+from tests.models.test_real_models import OLD_RUNTIME
 from tests.tiny_models import AS_IMAGENET, constant_model, save, spot_picture
 
 QUARTERS = {"top_left": "green", "bottom_left": "red", "bottom_right": "blue"}
@@ -157,6 +158,21 @@ def test_no_export_is_promised_to_avoid_grid_sample(tmp_path):
     model.opset_import[0].version = 16
     shown = edge("model", "inspect", save(model, tmp_path / "new.onnx")).out
     assert "use a model without it" in shown and "Export it again" not in shown
+
+
+@pytest.mark.parametrize(
+    "operators, remedy",
+    [
+        (["Novelty"], "it lacks Novelty; export the model again, with opset 13"),
+        (["Novelty", "GridSample"], "use a model without it" if OLD_RUNTIME else "it lacks Novelty"),
+    ],
+)
+def test_an_operator_that_the_runtime_lacks_is_named_with_a_remedy_that_fits(load, operators, remedy):
+    model = models.end2end()
+    model.graph.node.extend(onnx.helper.make_node(name, ["images", "images"], [name]) for name in operators)
+    model.opset_import[0].version = 17
+    with pytest.raises(UserError, match=remedy):
+        load(model)
 
 
 def test_inspect_names_what_jetpack_4_lacks_and_the_export_that_works(tmp_path):

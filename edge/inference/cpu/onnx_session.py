@@ -1,7 +1,7 @@
 """Runs an ONNX model with ONNX Runtime, on the CPU."""
 
 from pathlib import Path
-from typing import Any, Dict, Mapping, Optional
+from typing import Any, Dict, Mapping, Optional, Sequence
 
 import numpy as np
 import onnxruntime
@@ -33,16 +33,24 @@ def _open(path: Path, content: Optional[bytes]) -> Any:
         ) from None
 
 
-def _open_downgraded(path: Path, content: Optional[bytes], first_error: OnnxRuntimeFailed) -> Any:
-    """Tries again with an older IR version and opset. If that fails too, the error about the file itself is raised."""
+def _open_downgraded(
+    path: Path, content: Optional[bytes], operators: Sequence[str], first_error: OnnxRuntimeFailed
+) -> Any:
+    """Tries again with an older IR version and opset.
+
+    If that fails too, the error names the operator that ONNX Runtime lacks, or else is the first one.
+    """
     # Imported only now, since onnx and the rewritten copy of the model both stay in memory.
-    from edge.inference.cpu.runtime_compatibility import downgraded
+    from edge.inference.cpu.runtime_compatibility import downgraded, lacking_operator
     from edge.models.rewrites.opsets import NeedsNewerOpset
 
     try:
         return _open(path, downgraded(path, content))
-    except (OnnxRuntimeFailed, NeedsNewerOpset):
+    except (OnnxRuntimeFailed, NeedsNewerOpset) as error:
+        cause_and_remedy = lacking_operator(str(error), operators)
+    if cause_and_remedy is None:
         raise first_error from None
+    raise OnnxRuntimeFailed(f"ONNX Runtime {onnxruntime.__version__} cannot load {path}: {cause_and_remedy}") from None
 
 
 def _tensor_of(node_arg: Any) -> Tensor:
@@ -64,7 +72,7 @@ class OnnxSession:
         try:
             self._session = _open(path, content)
         except OnnxRuntimeFailed as error:
-            self._session = _open_downgraded(path, content, error)
+            self._session = _open_downgraded(path, content, metadata.operators, error)
         self._metadata = metadata
         self._output_names = [output.name for output in self._session.get_outputs()]
         self.inputs = [_tensor_of(node_arg) for node_arg in self._session.get_inputs()]

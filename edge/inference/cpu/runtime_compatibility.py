@@ -1,18 +1,21 @@
 """Rewrites an ONNX file into a form that the installed ONNX Runtime knows, which on a board is years old."""
 
+import re
 from pathlib import Path
-from typing import Optional
+from typing import Optional, Sequence
 
 import onnx
 import onnxruntime
 
 from edge.models import onnx_file
 from edge.models.graph_builder import GraphBuilder
+from edge.models.jetpack4 import HIGHEST_OPSET, NO_OLDER_FORM, QUANTISED_FOR_CPU
 from edge.models.rewrites.opsets import lower_opset
 
 _IR_VERSION = 8  # the latest that JetPack 4's ONNX Runtime 1.10 accepts
 _OLDEST_OPSET = 15  # the latest that the same release accepts
 _SEARCH_LIMIT = 50  # with ALLOW_RELEASED_ONNX_OPSET_ONLY=0 in its environment, ONNX Runtime accepts any opset
+_LACKING_OPERATOR = re.compile(r"(?:No Op registered for|Could not find an implementation for) (\w+)")
 
 
 def _runtime_knows(opset: int) -> bool:
@@ -56,3 +59,20 @@ def downgraded(path: Path, content: Optional[bytes]) -> bytes:
             output.type.tensor_type.ClearField("shape")
     lower_opset(model, _latest_known_opset())
     return model.SerializeToString()
+
+
+def lacking_operator(error_text: str, operators: Sequence[str]) -> Optional[str]:
+    """Returns the cause and the remedy if ONNX Runtime's error is that it lacks one of a graph's operators."""
+    match = _LACKING_OPERATOR.search(error_text)
+    if match is None or match.group(1) not in operators:
+        return None
+    operator = match.group(1)
+    if operator in QUANTISED_FOR_CPU:
+        return f"it lacks this model's form of {operator}; use the model as it was before quantisation"
+    # The error names only the first operator, and an export that avoids that one would still have this.
+    if NO_OLDER_FORM in operators and _latest_known_opset() == _OLDEST_OPSET:
+        return (
+            f"it lacks {NO_OLDER_FORM}, as JetPack 4's TensorRT does, and no older opset has that operator; "
+            "use a model without it, such as a YOLO"
+        )
+    return f"it lacks {operator}; export the model again, with opset {HIGHEST_OPSET}"
