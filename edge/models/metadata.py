@@ -12,6 +12,7 @@ ADAPTATION_KEY = "edge.adaptation"  # in the metadata of an adapted copy
 # The outputs of a graph that was cut before it selects its boxes, where no family's own outputs were found.
 DECODED_BOXES = "decoded_boxes"  # [batch, rows, 4]: x1, y1, x2, y2 in the input's pixels
 CLASS_SCORES = "class_scores"  # [batch, rows, classes]: from 0 to 1, with no background
+_SELECTIONS = {"nms": "NMS", "top_k": "choice of the best boxes"}  # in words, by `Adaptation.cut`
 
 
 class Adaptation(TypedDict):
@@ -61,6 +62,10 @@ class ModelMetadata(NamedTuple):
         return self.rewrites["raw_heads"] if self.rewrites else None
 
     @property
+    def is_cut_before_selection(self) -> bool:
+        return self.adaptation is not None and self.adaptation["cut"] is not None
+
+    @property
     def plugins(self) -> Sequence[str]:
         """Returns the operators that only TensorRT has."""
         return [operator for operator in self.operators if operator.endswith("_TRT")]
@@ -103,9 +108,22 @@ def describe_adaptation(adaptation: Optional[Adaptation]) -> List[str]:
     if adaptation["masks"]:
         sentences.append("edge leaves out its masks.")
     if adaptation["cut"]:
-        selection = "NMS" if adaptation["cut"] == "nms" else "choice of the best boxes"
-        sentences.append(f"edge cuts off its {selection}, so the `detection` options apply instead.")
+        sentences.append(
+            f"edge cuts off its {_SELECTIONS[adaptation['cut']]}, so the `detection` options apply instead."
+        )
     return sentences
+
+
+def note_on_outputs(adaptation: Optional[Adaptation]) -> str:
+    """Returns a sentence to follow a message that names outputs, if those are not the file's own. Else returns ""."""
+    removed = []
+    if adaptation and adaptation["cut"]:
+        removed.append(_SELECTIONS[adaptation["cut"]])
+    if adaptation and adaptation["masks"]:
+        removed.append("masks")
+    if not removed:
+        return ""
+    return f". Its outputs are those that remain once edge has cut off its {' and its '.join(removed)}"
 
 
 def class_names_in(value: Any) -> Optional[Sequence[str]]:

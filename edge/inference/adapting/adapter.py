@@ -24,7 +24,7 @@ from edge.util.progress import tell_observer
 
 FOLDER = "fitted"
 # Part of each file's name. Raise it when a step or its check changes, so that all models are adapted again.
-_ADAPTER_VERSION = 1
+_ADAPTER_VERSION = 2
 _PROGRESS_SECONDS = 0.25
 
 

@@ -47,6 +47,8 @@ def _without_selection(
         )
     if tail.has_nms:
         cut = SelectionCut(model, trial, tail).before_nms(coefficients)
+        if cut is None and _ends_in_a_fixed_list(model):
+            return model, None
         if cut is None:
             raise UserError(
                 "edge runs its own NMS in place of this model's, but has found no tensors before that which give the "
@@ -59,3 +61,9 @@ def _without_selection(
         if cut is not None:
             return cut, "top_k"
     return model, None
+
+
+def _ends_in_a_fixed_list(model: Any) -> bool:
+    """Tells whether the model pads its boxes to [batch, boxes, 6], which `end2end` reads with the NMS left in."""
+    shapes = [onnx_file.tensor_of(output).shape for output in model.graph.output]
+    return len(shapes) == 1 and len(shapes[0]) == 3 and shapes[0][1] > 0 and shapes[0][2] == 6

@@ -16,14 +16,20 @@ from edge.models.families.definitions import FAMILIES, Family, families_called
 from edge.models.families.evidence import Evidence
 from edge.models.families.preprocessing import choose_preprocessing
 from edge.models.families.raw_heads import describe_raw_heads
-from edge.models.families.recognition import NoFamilyFits, SeveralFamiliesFit, likely_fit, recognise
+from edge.models.families.recognition import (
+    NoFamilyFits,
+    SeveralFamiliesFit,
+    likely_fit,
+    names_the_cut_off_list,
+    recognise,
+)
 from edge.models.head_description import Anchors, HeadDescription
 from edge.models.heads.bounds import check_bounds
 from edge.models.heads.compiler import compile_head
 from edge.models.heads.given import read_given_head
 from edge.models.labels import labels_in_package
 from edge.models.layout import HIGHEST_SCORE, Head, InputLayout, ModelLayout, ScoreCoding, Tensor
-from edge.models.metadata import ModelMetadata, RawHeads
+from edge.models.metadata import ModelMetadata, RawHeads, note_on_outputs
 from edge.models.raw_outputs import RawOutputs, frame_outputs
 from edge.models.shapes import InputSize, channel_count, describe_tensors, fixed_input, is_channels_last, picture_size
 
@@ -71,7 +77,7 @@ class ModelHints(NamedTuple):
         """
         picture = fixed_input(inputs, metadata, self.size, batch=1)
         batch = picture.shape[0]
-        tensors_text = describe_tensors([picture], outputs)
+        tensors_text = describe_tensors([picture], outputs) + note_on_outputs(metadata.adaptation)
         self._refuse_unreadable(outputs, batch, metadata, tensors_text)
 
         width, height = picture_size(picture)
@@ -145,7 +151,10 @@ class ModelHints(NamedTuple):
     def _read_as_given(self, description: HeadDescription, evidence: Evidence) -> _HeadReading:
         if description.class_ids and not description.classes:
             description = description._replace(classes=evidence.metadata.classes)
-        head = read_given_head(description, evidence.width, evidence.height, evidence.outputs, evidence.sample)
+        try:
+            head = read_given_head(description, evidence.width, evidence.height, evidence.outputs, evidence.sample)
+        except UserError as error:
+            raise UserError(f"{error}{note_on_outputs(evidence.metadata.adaptation)}") from None
         if self.family != "auto":
             named = FAMILIES.get(self.family) or families_called(self.family)[0]
             return _HeadReading(named._replace(labels=None), head, description)
@@ -172,7 +181,8 @@ class ModelHints(NamedTuple):
 
     def _read_cut_graph(self, cut: RawHeads, evidence: Evidence) -> _HeadReading:
         """Reads an engine whose family was recognised before its graph was cut."""
-        called = [family.name for family in families_called(self.family)]
+        name = "auto" if names_the_cut_off_list(self.family, evidence) else self.family
+        called = [family.name for family in families_called(name)]
         names = [name for name in cut["families"] if name in called]
         if not names:
             raise UserError(
@@ -183,7 +193,7 @@ class ModelHints(NamedTuple):
             raise UserError(
                 "the engine does not have the outputs that it was built for; run `edge engine build --rebuild`"
             )
-        return _HeadReading(FAMILIES[self.family if self.family in names else names[0]], head, description=None)
+        return _HeadReading(FAMILIES[name if name in names else names[0]], head, description=None)
 
 
 def _is_fixed(output: Tensor, batch: int) -> bool:

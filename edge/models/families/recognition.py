@@ -35,6 +35,8 @@ class NoFamilyFits(UserError):
 
 def recognise(name: str, evidence: Evidence, tensors_text: str) -> FamilyFit:
     """Returns how to read a model, as a family of this name or, for auto, as any. Raises UserError."""
+    if names_the_cut_off_list(name, evidence):
+        return _fit_before_the_list(evidence, tensors_text)
     matches = _matches(families_called(name), evidence, is_named=name != "auto")
     fits = [match for match in matches if isinstance(match, FamilyFit)]
     if not fits and name != "auto":
@@ -53,6 +55,20 @@ def recognise(name: str, evidence: Evidence, tensors_text: str) -> FamilyFit:
     if evidence.sample is None and likely:
         return min(likely, key=_rank_as_a_guess)
     raise _several_families_fit(likely if len(likely) > 1 else fits, tensors_text)
+
+
+def names_the_cut_off_list(name: str, evidence: Evidence) -> bool:
+    """Tells whether a family's name describes the list of boxes that the file ends in, and that edge has cut off."""
+    return name in FAMILIES["end2end"].names and evidence.metadata.is_cut_before_selection
+
+
+def _fit_before_the_list(evidence: Evidence, tensors_text: str) -> FamilyFit:
+    """Reads a cut graph as any family that fits. The preprocessing stays end2end's, as the user has named that."""
+    fit = likely_fit(evidence)
+    if fit and fit.family.preprocessing:
+        return fit._replace(family=fit.family._replace(preprocessing=FAMILIES["end2end"].preprocessing))
+    decoded = _with_preprocessing_of("end2end", evidence)
+    return decoded[0] if decoded else recognise("auto", evidence, tensors_text)
 
 
 def _matches(families: Iterable[Family], evidence: Evidence, is_named: bool) -> List[FamilyMatch]:

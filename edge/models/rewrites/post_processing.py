@@ -43,9 +43,11 @@ class PostProcessing:
         self.decoding = [name for node in self.nodes for name in node.output if name and name not in selected]
         self.layers_before_selection = self.layers_behind(node.output[0] for node in selecting)
 
+        # Only what enters a first layer counts. A dynamically quantised graph also computes scales from its pixels.
         behind_layers = descendants(graph, learned)
-        before_layers = [node for node in on_pixels if node.output[0] not in behind_layers]
-        self.scales_its_pixels = any(node.op_type in _ARITHMETIC for node in before_layers)
+        first_layers = [node for node in on_pixels if self._is_learned(node) and behind_layers.isdisjoint(node.input)]
+        pixel_path = ancestors(graph, [node.output[0] for node in first_layers])
+        self.scales_its_pixels = any(node.op_type in _ARITHMETIC for node in on_pixels if node.output[0] in pixel_path)
 
     def find(self, operator: str) -> List[Any]:
         return [node for node in self.nodes if node.op_type == operator]

@@ -3,7 +3,7 @@
 import numpy as np
 import onnx
 import pytest
-from onnx import TensorProto
+from onnx import TensorProto, helper
 
 from edge import UserError
 from edge.inference.adapting.adapter import AdaptRequest
@@ -12,7 +12,8 @@ from edge.inference.cpu.decode import decode
 from edge.inference.cpu.onnx_session import OnnxSession
 from edge.inference.selftest import generated_picture
 from edge.models import onnx_file
-from edge.models.families import ModelHints
+from edge.models.families import FAMILIES, ModelHints
+from edge.models.heads.parser import parse_head
 from edge.models.metadata import CLASS_SCORES, DECODED_BOXES
 from tests import exported_models as exported
 from tests import headed_models, tiny_models
@@ -60,6 +61,53 @@ def test_nms_is_cut_back_to_a_familys_own_table(adapted, family):
     assert_same_rows(found.boxes, found.scores, expected)
     assert not {"NonMaxSuppression", "NonZero", "ArgMax"} & set(operators_of(model))
     assert onnx_file.metadata_of(model).adaptation == {"cut": "nms", "inputs": [], "masks": False}
+
+
+@pytest.mark.parametrize("family", ["yolox", "yolov5", "yolov8"])
+def test_end2end_names_a_file_that_ends_in_nms(adapted, family):
+    session = session_of(adapted(getattr(exported, f"{family}_with_nms")()))
+    layout = session.describe(ModelHints("end2end", {}))
+    found = decode(session.run(PIXELS), layout.head, min_score=0)
+    assert_same_rows(found.boxes, found.scores, read_by_family(getattr(headed_models, family)())[1])
+    assert layout.input.preprocessing == FAMILIES["end2end"].preprocessing
+
+
+def test_end2end_gives_its_preprocessing_to_a_cut_that_no_family_reads(adapted):
+    layout = session_of(adapted(exported.unknown_with_nms())).describe(ModelHints("end2end", {}))
+    assert layout.input.preprocessing == FAMILIES["end2end"].preprocessing
+
+
+@pytest.mark.parametrize(
+    "hints",
+    [ModelHints("scrfd", {}), ModelHints("auto", {}, head=parse_head({"output": "found", "scores": {"column": 0}}))],
+    ids=["family", "head"],
+)
+def test_a_refusal_says_that_the_outputs_are_those_of_the_cut_graph(adapted, hints):
+    with pytest.raises(UserError, match="once edge has cut off its NMS"):
+        session_of(adapted(exported.yolov5_with_nms())).describe(hints)
+
+
+def test_the_scale_of_a_dynamic_quantisation_is_no_scaling_of_the_pixels(adapted):
+    model = exported.yolov8_with_nms()
+    first = model.graph.node[0]
+    result = first.output[0]
+    first.output[0] = "unscaled"
+    quantisation = [
+        helper.make_node("DynamicQuantizeLinear", ["images"], ["levels", "scale", "zero"]),
+        helper.make_node("Div", ["scale", "scale"], ["factor"]),
+        helper.make_node("Mul", ["unscaled", "factor"], [result]),
+    ]
+    for place, node in enumerate(quantisation, start=1):
+        model.graph.node.insert(place, node)
+    assert read_by_family(adapted(model))[0] == "yolov8"
+
+
+def test_a_fixed_list_that_cannot_be_cut_is_read_as_it_is(adapted):
+    exporter = exported.Exporter(exported.yolov8_with_nms())
+    moved = exporter.finish(moved=exporter.op("Add", "output0", [5.0, 5, 5, 5, 0, 0]))
+    model = exported.declared_as(moved, [1, 30, 6])
+    assert adapted(model) is None
+    assert session_of(model).describe(ModelHints("end2end", {})).head.rows == 30
 
 
 def test_a_file_that_is_too_new_for_the_runtime_is_adapted(adapted):
