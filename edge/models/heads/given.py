@@ -20,7 +20,7 @@ def read_given_head(
     try:
         head = compile_head(description, width, height, outputs)
         if sample is not None:
-            check_sample(description, head, sample)
+            check_sample(description, head, sample, (width, height))
     except UserError as error:
         fault = error if isinstance(error, HeadError) else HeadError((), str(error))
         pieces = (description.places.of(fault.path), dotted(("model", "head", *fault.path)), fault.reason)

@@ -7,15 +7,18 @@ import numpy as np
 from edge.models.head_description import HeadDescription, HeadError, KeyPath
 from edge.models.layout import HIGHEST_SCORE, LOWEST_SCORE, BoxCoding, Field, Head, Level, ScoreCoding
 from edge.models.raw_outputs import RawOutputs, read_field
+from edge.models.shapes import InputSize
 
 _FEWEST_TO_JUDGE = 16  # numbers. Fewer logits may all lie between 0 and 1 by chance
 _MOST_ROWS_OF_A_LIST = 1000  # a head with more has a row for each place in the picture
 _LARGEST_FRACTION = 2  # a box may reach beyond the picture
 _LARGEST_USUAL_OFFSET = 8  # from a cell, in cells or as a logit
+# The middle half of the centres spans about half of the picture. On a blank one, offsets from cells are nearly alike.
+_LEAST_SPREAD_OF_CENTRES = 1 / 8
 
 
-def check_sample(description: HeadDescription, head: Head, sample: RawOutputs) -> None:
-    """Raises HeadError if one frame's outputs cannot be what the description says."""
+def check_sample(description: HeadDescription, head: Head, sample: RawOutputs, size: InputSize) -> None:
+    """Raises HeadError if one frame's outputs, for an input of this size, cannot be what the description says."""
     scores = _values(sample, head, lambda level: level.scores, head.score_columns(head.levels[0]))
     objectness = _values(sample, head, lambda level: level.objectness, 1)
     if not head.located:
@@ -39,6 +42,7 @@ def check_sample(description: HeadDescription, head: Head, sample: RawOutputs) -
         _check_offsets(head, boxes)
     else:
         _check_decoded_boxes(description, head, boxes)
+        _check_cover(description, head, boxes, size)
 
 
 def _values(sample: RawOutputs, head: Head, field_of: Callable[[Level], Optional[Field]], columns: int) -> np.ndarray:
@@ -132,3 +136,20 @@ def _check_decoded_boxes(description: HeadDescription, head: Head, boxes: np.nda
         raise HeadError(path, f"{_range_in_words(boxes)}, so they are no pixels; write `unit: fractions`")
     if description.boxes.unit == "fractions" and np.median(abs(boxes)) > _LARGEST_FRACTION:
         raise HeadError(path, f"{_range_in_words(boxes)}, so they are no fractions; write `unit: pixels`")
+
+
+def _check_cover(description: HeadDescription, head: Head, boxes: np.ndarray, size: InputSize) -> None:
+    """Checks that decoded boxes with a row for each place lie all over the picture."""
+    is_long_table = len(boxes) > _MOST_ROWS_OF_A_LIST and not description.class_ids
+    if not (description.strides or is_long_table):
+        return
+    centres = boxes[:, :2] if head.boxes == BoxCoding.CENTER else (boxes[:, :2] + boxes[:, 2:]) / 2
+    low, high = np.percentile(centres * head.scale / size, [25, 75], axis=0)
+    if (high - low < _LEAST_SPREAD_OF_CENTRES).all():
+        remedy = "choose yolox or yolov5, or another coding that counts from a cell"
+        if not description.strides:
+            remedy += ", and add strides"
+        raise HeadError(
+            ("boxes", "coding"),
+            f"on a blank picture its boxes would all lie in one place, so they are not decoded; {remedy}",
+        )

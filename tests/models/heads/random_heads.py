@@ -137,7 +137,20 @@ class CaseMaker:
             self.add_part(("boxes",), [0, 0, 16, 16] / unit, [15, 15, 30, 30] / unit, [4, 6, 20, 30] / unit)
         else:
             self.add_part(("boxes",), 2 / unit, 30 / unit, [12, 18, 16, 24] / unit)
+        if not self.is_list:
+            self.spread_boxes(unit)
         return [4, 6, 20, 30]
+
+    def spread_boxes(self, unit):
+        """Moves each box but the planted one to its cell, since the decoded boxes of a grid cover the picture."""
+        tables = self.parts[("boxes",)]
+        planted = tables[self.level][self.place].copy()
+        moved_columns = 4 if self.coding == "corners" else 2
+        for table, stride in zip(tables, self.strides):
+            _, y, x = np.indices(table.shape[:3])
+            shifts = np.stack([x, y, x, y], axis=-1) * stride / unit
+            table[..., :moved_columns] += shifts[..., :moved_columns]
+        tables[self.level][self.place] = planted
 
     def plant_scores(self):
         pick = self.random

@@ -126,6 +126,7 @@ def rows_of(*columns, rows=80):
 
 CORNERS = [(0, 30), (0, 30), (31, 64), (31, 64)]
 CENTRES = [(0, 64), (0, 64), (2, 9), (2, 9)]
+UNDECODED = [(0, 1), (0, 1), (0.5, 3), (0.5, 3)]  # of large boxes, whose sizes have positive logarithms
 OFFSETS = [(-2, 2)] * 4
 FRACTIONS = [(0, 0.4), (0, 0.4), (0.5, 1), (0.5, 1)]
 SCORE = (0, 0.1)
@@ -147,6 +148,10 @@ ONE_ANCHOR = "strides: [8, 16], anchors: [[4,5], [20,30]], scores: {column: 4}"
         (LIST.replace("corners", "corners, unit: fractions"), rows_of(*CORNERS, SCORE), "write `unit: pixels`"),
         (LIST.replace("corners", "center"), rows_of(*OFFSETS, SCORE), "many boxes would have a negative size"),
         (LIST.replace("corners", "center"), rows_of(*CORNERS, SCORE, rows=2000), "choose corners"),
+        (GRID.replace("yolox", "center"), rows_of(*UNDECODED, SCORE), "not decoded; choose yolox or yolov5"),
+        (GRID.replace("yolox", "corners"), rows_of(*UNDECODED, SCORE), "not decoded; choose yolox or yolov5"),
+        (LIST.replace("corners", "center"), rows_of(*UNDECODED, SCORE, rows=2000), "from a cell, and add strides"),
+        (GRID.replace("yolox", "center, unit: fractions"), rows_of(*[(0.5, 0.6)] * 4, SCORE), "not decoded"),
         (GRID, rows_of(*CENTRES, SCORE), "they do not count in cells"),
         (GRID.replace("yolox", "distances"), rows_of(*CORNERS, SCORE), "they do not count in cells"),
         (f"{ONE_ANCHOR}, boxes: {{coding: yolov5}}", rows_of(*FRACTIONS, SCORE), "choose yolov5_after_sigmoid"),
@@ -159,6 +164,12 @@ def test_a_head_that_a_blank_picture_shows_to_be_wrong(text, sample, message):
     read(text, out=sample["out"].shape)
     with pytest.raises(UserError, match=f"^model.head.*{re.escape(message)}"):
         read(text, sample)
+
+
+@pytest.mark.parametrize("unit, side", [("pixels", 64), ("fractions", 1)])
+def test_centres_that_cover_the_picture_are_decoded_in_any_order(unit, side):
+    sample = rows_of((0, side), (0, side), (0, side / 4), (0, side / 4), SCORE, rows=2000)
+    assert read(LIST.replace("corners", f"center, unit: {unit}"), sample).rows == 2000
 
 
 def test_rows_beyond_the_count_may_hold_anything():
