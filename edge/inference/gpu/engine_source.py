@@ -188,8 +188,9 @@ class EngineSource:
         # After a rollback, the file may be from a later release that stores more fields.
         known_fields = {name: value for name, value in header["clues"].items() if name in ModelMetadata._fields}
         metadata = ModelMetadata(**known_fields)
-        if metadata.quantised and metadata.output_steps is None:  # release 0.2 did not store them
-            metadata = read_metadata_in_child(self._model.path)
+        if len(known_fields) < len(ModelMetadata._fields):
+            # An earlier release stored less, such as nothing about a graph that scales its own pixels.
+            metadata = read_metadata_in_child(self._model.path)._replace(rewrites=metadata.rewrites)
         engine = load_engine(self._gpu, plan, metadata, self._hints.size, self._options.batch)
         for note in header["notes"]:
             log.warning("%s", note)

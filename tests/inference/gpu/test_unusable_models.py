@@ -10,6 +10,7 @@ from edge import Detector, UserError
 from edge.inference.gpu import sealed
 from edge.inference.gpu.cache import EngineCache, EngineKey
 from tests import family_models
+from tests.models.test_recognition import scaling_its_pixels
 from tests.tiny_models import AS_IMAGENET, constant_model, save, spot_picture
 
 
@@ -66,6 +67,22 @@ def test_an_engine_that_release_0_2_built_of_such_a_model_is_refused_without_a_b
     sealed.write(EngineCache(board.engines.parent).engine_path(key), {**header, "key": key._asdict()}, plan)
     assert "can never detect anything" in board.start(fast_int8=True).wait(2).err
     assert board.build_count() == 1
+
+
+@pytest.mark.full
+def test_an_engine_that_release_0_2_built_of_a_graph_that_scales_its_pixels_gets_them_unscaled(gpu, tmp_path):
+    model = save(scaling_its_pixels(family_models.yolov8(), ("Div", 255)), tmp_path / "model.onnx")
+    Detector(model, backend="tensorrt", cache=tmp_path).close()
+    (path,) = (tmp_path / "engines").glob("*.engine")
+    header, plan = sealed.read(path)
+    for field in ("pixel_scaling", "reverses_colours", "resized_to", "adaptation"):
+        del header["clues"][field]
+    sealed.write(path, header, plan)
+    stored = path.read_bytes()
+
+    with Detector(model, backend="tensorrt", cache=tmp_path) as detector:
+        family_models.assert_right(detector(spot_picture(256, 128, top_left="red")), top_left="red")
+    assert path.read_bytes() == stored
 
 
 def vector_model(size, name="output", change=lambda values: values):
