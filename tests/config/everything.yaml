@@ -43,7 +43,7 @@ model:
 detection: {min_score: 0.3, nms_iou: 0.45, classes: null, merge: {pet: [cat, dog]}, top_k: 1000, max_detections: 100}
 classifiers:
   helmet:
-    source: https://example.org/helmet.onnx
+    source: hf://owner/repo/helmet.onnx
     classes: [person]
     labels: [bare, helmet]
     preprocess: {color: rgb, mean: 0, std: 255, resize: stretch}

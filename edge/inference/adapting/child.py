@@ -1,13 +1,10 @@
 """The process that adapts one model. It sends an `AdaptOutcome`, or an error."""
 
 import hashlib
-from typing import Union
 
-from edge.core.errors import EdgeError, import_failure
 from edge.inference.adapting.adapter import AdaptOutcome, AdaptRequest
-from edge.util.child_process import join_parent
+from edge.util.child_task import answer_parent
 from edge.util.files import atomic_write
-from edge.util.memory import be_killed_first
 
 
 def _write_copy(request: AdaptRequest) -> AdaptOutcome:
@@ -22,20 +19,5 @@ def _write_copy(request: AdaptRequest) -> AdaptOutcome:
     return AdaptOutcome(hashlib.sha256(content).hexdigest())
 
 
-def main() -> None:
-    parent, request = join_parent()
-    be_killed_first()
-    answer: Union[AdaptOutcome, EdgeError]
-    try:
-        answer = _write_copy(request)
-    except EdgeError as error:
-        answer = error
-    except (OSError, MemoryError) as error:
-        answer = EdgeError(f"adapting the model failed with {error!r}; check disk and memory")
-    except ImportError as error:
-        answer = import_failure(error)
-    parent.send(answer)
-
-
 if __name__ == "__main__":
-    main()
+    answer_parent(_write_copy, "adapting the model")

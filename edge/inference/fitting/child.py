@@ -1,14 +1,11 @@
 """The process that resizes one model. It sends a `ResizeOutcome`, or an error that says nothing about the size."""
 
 import hashlib
-from typing import Union
 
-from edge.core.errors import EdgeError, import_failure
 from edge.inference.fitting.fitter import ResizeOutcome, ResizeRequest, resized_path
 from edge.inference.fitting.sizes import pads_pictures, rounded_up
-from edge.util.child_process import join_parent
+from edge.util.child_task import answer_parent
 from edge.util.files import atomic_write
-from edge.util.memory import be_killed_first
 
 
 def _resize(request: ResizeRequest) -> ResizeOutcome:
@@ -35,20 +32,5 @@ def _resize(request: ResizeRequest) -> ResizeOutcome:
     return outcome._replace(sha256=hashlib.sha256(content).hexdigest())
 
 
-def main() -> None:
-    parent, request = join_parent()
-    be_killed_first()
-    answer: Union[ResizeOutcome, EdgeError]
-    try:
-        answer = _resize(request)
-    except EdgeError as error:
-        answer = error
-    except (OSError, MemoryError) as error:
-        answer = EdgeError(f"resizing the model failed with {error!r}; check disk and memory")
-    except ImportError as error:
-        answer = import_failure(error)
-    parent.send(answer)
-
-
 if __name__ == "__main__":
-    main()
+    answer_parent(_resize, "resizing the model")
