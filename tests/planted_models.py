@@ -10,7 +10,7 @@ import numpy as np
 from tests.family_models import BOXES, CENTRED, HEIGHT, IMAGENET, POINTS, SPOTS, UNIT, WHOLE, WIDTH, Spots, dense_table
 
 STRIDES = (8, 16, 32)
-ANCHORS = [[10, 13, 16, 30, 33, 23], [30, 61, 62, 45, 59, 19], [48, 40, 56, 20, 90, 26]]
+ANCHORS = [[10, 13, 16, 30, 33, 23], [20, 41, 42, 25, 39, 19], [48, 40, 56, 20, 90, 26]]
 PRIORS = [[16, 16, 32, 32], [24, 24, 48, 48], [40, 40, 96, 96]]
 NANODET = ("bgr", (103.53, 116.28, 123.675), (57.375, 57.12, 58.395))
 NOTHING = -10.0  # the logit of a score where there is no object

@@ -117,7 +117,8 @@ def test_anchors_are_asked_for_with_lines_that_can_be_pasted(load, refusal, make
     [
         (ANCHORS[:2], "a list of 3 widths and heights for each of the strides 8, 16, 32"),
         ([sizes[:4] for sizes in ANCHORS], "a list of 3 widths"),
-        (ANCHORS[::-1], "start with those of stride 8"),
+        (ANCHORS[::-1], "those of stride 8 are larger than those of stride 16"),
+        ([ANCHORS[0], ANCHORS[2], ANCHORS[1]], "those of stride 16 are larger than those of stride 32"),
         ([[size / stride for size in sizes] for sizes, stride in zip(ANCHORS, STRIDES)], "must be in pixels"),
     ],
 )

@@ -6,10 +6,7 @@ from edge.core.errors import UserError
 from edge.models.families.definitions import UsualAnchors
 from edge.models.families.matching import FamilyFit
 from edge.models.head_description import Anchors, HeadDescription
-
-# Training ignores objects under 2 pixels. Anchors that were divided by their strides are smaller, and all under 16.
-_SMALLEST_ANCHOR = 2
-_LARGEST_IN_CELLS = 16
+from edge.models.heads.anchor_checks import fault_of_anchors
 
 
 def with_anchors(fit: FamilyFit, given: Optional[Anchors], family_name: str) -> HeadDescription:
@@ -19,14 +16,9 @@ def with_anchors(fit: FamilyFit, given: Optional[Anchors], family_name: str) -> 
         raise UserError(_request(fit, family_name))
     if [len(anchors) for anchors in given] != [len(anchors) for anchors in description.anchors]:
         raise UserError(f"model.anchors does not fit this model; give {_anchors_in_words(description)}")
-    sizes = [size for anchors in given for anchor in anchors for size in anchor]
-    if min(sizes) < _SMALLEST_ANCHOR and max(sizes) < _LARGEST_IN_CELLS:
-        raise UserError("model.anchors must be in pixels, and these count in cells; multiply each list by its stride")
-    areas = [sum(width * height for width, height in anchors) for anchors in given]
-    if areas[0] > areas[-1]:
-        raise UserError(
-            f"model.anchors starts with its largest anchors; start with those of stride {description.strides[0]}"
-        )
+    fault = fault_of_anchors(given, description.strides)
+    if fault:
+        raise UserError(f"model.anchors: {fault}")
     return description._replace(anchors=given)
 
 

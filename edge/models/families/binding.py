@@ -1,7 +1,7 @@
 """Binds an export's head to a model's outputs, by their shapes and names alone."""
 
 import itertools
-from typing import Any, Dict, Iterator, List, Mapping, NamedTuple, Optional, Sequence, Tuple
+from typing import Any, Dict, Iterator, List, Mapping, NamedTuple, Optional, Sequence
 
 from edge.core import limits
 from edge.models.families.definitions import Export, OutputPattern, Strides, output_patterns
@@ -137,10 +137,10 @@ def bound_description(
         return description
     description = description._replace(strides=tuple(strides))
     if coding.uses_anchors:
-        return description._replace(anchors=_stand_in_anchors(len(strides), export.rows_per_cell))
+        return description._replace(anchors=_stand_in_anchors(strides, export.rows_per_cell))
     return description._replace(rows_per_cell=export.rows_per_cell if export.rows_per_cell > 1 else None)
 
 
-def _stand_in_anchors(grids: int, each: int) -> Anchors:
-    anchor: Tuple[float, float] = (1.0, 1.0)
-    return ((anchor,) * each,) * grids
+def _stand_in_anchors(strides: Strides, each: int) -> Anchors:
+    """Returns anchors as large as their cells, so that they pass the checks of a head."""
+    return tuple(((stride, stride),) * each for stride in strides)

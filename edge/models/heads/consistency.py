@@ -2,6 +2,7 @@
 
 from edge.models.head_description import STRIDE_PLACEHOLDER, BoxesDescription, HeadDescription, HeadError
 from edge.models.heads import words
+from edge.models.heads.anchor_checks import fault_of_anchors
 from edge.models.layout import BoxCoding
 
 
@@ -56,19 +57,9 @@ def _check_anchors(head: HeadDescription, boxes: BoxesDescription) -> None:
         raise HeadError(("anchors",), f"{counts}; give one list for each stride")
     if head.rows_per_cell and any(len(anchors) != head.rows_per_cell for anchors in head.anchors):
         raise HeadError(("rows_per_cell",), "a cell has a row for each of its anchors; remove it")
-    _check_anchor_order(head)
-
-
-def _check_anchor_order(head: HeadDescription) -> None:
-    """Raises HeadError for anchors that run against the strides. No shape shows that, yet all boxes are off."""
-    by_stride = sorted(zip(head.strides, head.anchors))
-    areas = [[width * height for width, height in anchors] for _, anchors in by_stride]
-    if min(areas[0]) > max(areas[-1]):
-        raise HeadError(
-            ("anchors",),
-            f"those of stride {by_stride[0][0]} are all larger than those of stride {by_stride[-1][0]}; "
-            "put their lists in the order of the strides",
-        )
+    fault = fault_of_anchors(head.anchors, head.strides)
+    if fault:
+        raise HeadError(("anchors",), fault)
 
 
 def _check_scores(head: HeadDescription) -> None:

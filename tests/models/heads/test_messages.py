@@ -22,6 +22,10 @@ ANCHORED = "strides: [8, 16], boxes: {coding: yolov5}, scores: {column: 4, codin
 ANCHORS = "anchors: [[4,5, 8,9], [20,30, 40,50]]"
 
 
+def anchored(*strides):
+    return ANCHORED.replace("[8, 16]", str(list(strides)))
+
+
 def parsed(text):
     return parse_head(yaml.safe_load("{" + text + "}"))
 
@@ -55,7 +59,11 @@ def read(text, sample=None, **shapes):
         (f"{ANCHORED}, anchors: [4,5, 8,9]", "anchors: expected a list for each stride"),
         (f"{ANCHORED}, anchors: [[4,5], [8,9], [20,30], [40,50]]", "there are 4 lists of anchors and 2 strides"),
         (f"{ANCHORED}, anchors: [[4,5, 8], [20,30]]", "anchors[0]: there are 3 numbers; give a width and a height"),
-        (f"{ANCHORED}, anchors: [[20,30], [4,5]]", "anchors: those of stride 8 are all larger than those of stride 16"),
+        (f"{ANCHORED}, anchors: [[20,30], [4,5]]", "anchors: those of stride 8 are larger than those of stride 16"),
+        (f"{anchored(8, 16, 32)}, anchors: [[4,5], [90,99], [20,30]]", "stride 16 are larger than those of stride 32"),
+        (f"{anchored(80, 40)}, {ANCHORS}", "in the order of the strides 80, 40, or check the strides"),
+        (f"{ANCHORED}, anchors: [[0.5,0.6], [1.4,1.8]]", "anchors: they must be in pixels"),
+        (f"{anchored(32, 64)}, anchors: [[4.4,9.4], [14.5,12.4]]", "anchors: they must be in pixels"),
         (f"{GRID}, {ANCHORS}", "anchors: yolox boxes use no anchors"),
         (f"{GRID}, extras: {{points: {{roles: [x, y], coding: anchor}}}}", "extras.points.coding: yolox boxes have no"),
         (f"{GRID}, extras: {{'a b': {{roles: x}}}}", "extras.a b: a name starts with a letter"),
