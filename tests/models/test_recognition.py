@@ -14,7 +14,7 @@ from edge.models.families.checks import checks_of
 from edge.models.families.definitions import alternatives, read_family
 from edge.models.heads.parser import parse_head
 from edge.models.heads.writer import head_to_data
-from tests import family_models
+from tests import family_models, headed_models
 from tests import planted_models as models
 from tests.family_models import BOXES, IMAGENET, POINTS, SPOTS, UNIT, Spots, assert_right, dense_table
 from tests.models.test_families import PICTURE, QUARTERS
@@ -126,6 +126,11 @@ def test_anchors_that_cannot_be_right_are_refused(refusal, anchors, reason):
     assert reason in refusal(models.raw_yolov5(), anchors=anchors)
 
 
+@pytest.mark.parametrize("make", [headed_models.yolox, headed_models.yolov5], ids=["none", "in the graph"])
+def test_anchors_for_a_model_that_needs_none_are_refused(refusal, make):
+    assert refusal(make(), anchors=ANCHORS) == "this model uses no anchors; remove model.anchors"
+
+
 @pytest.mark.parametrize("family", ["auto", "yolov5"])
 def test_landmarks_are_not_taken_for_classes(load, family):
     assert load(models.raw_yolov5_face(), family=family, anchors=ANCHORS)._backend.layout.head.classes == 1
@@ -171,11 +176,12 @@ def test_a_decoded_yolov5_may_give_its_raw_maps_too(load):
     ids=lambda value: value if isinstance(value, str) else "",
 )
 def test_families_that_the_file_does_not_tell_apart_are_asked_for(load, model, candidates, answer):
+    anchors = ANCHORS if answer == "yolov5" else None
     with pytest.raises(SeveralFamiliesFit, match=r"model\.family") as raised:
-        load(model, anchors=ANCHORS)
+        load(model, anchors=anchors)
     sent = pickle.loads(pickle.dumps(raised.value))
     assert (list(sent.names), pasted(str(sent))) == (candidates, {"family": candidates[0]})
-    assert_right(load(model, anchors=ANCHORS, family=answer)(PICTURE), **QUARTERS)
+    assert_right(load(model, anchors=anchors, family=answer)(PICTURE), **QUARTERS)
 
 
 def test_a_name_of_two_families_does_not_choose_their_preprocessing(load, refusal):

@@ -174,6 +174,10 @@ class ModelHints(NamedTuple):
             description = with_anchors(fit, self.anchors, self.family)
             head = compile_head(description, evidence.width, evidence.height, evidence.outputs)
             return _HeadReading(fit.family, head, description)
+        # Without a sample, decoded boxes are only a guess for a family whose other exports have anchors.
+        may_need_anchors = evidence.sample is None and fit.family.usual_anchors
+        if self.anchors and not may_need_anchors:
+            raise UserError("this model uses no anchors; remove model.anchors")
         is_called_a_classifier = self.family != "auto" and not self._is_for_crops
         if not (fit.head.located or self.labels_given or is_called_a_classifier or evidence.metadata.classes):
             refuse_embedding(fit.head, evidence, self.section)

@@ -76,6 +76,7 @@ def scrfd():
 @pytest.mark.parametrize("make", [yolov5, yolov8_pose, nanodet, scrfd])
 def test_a_resized_model_finds_the_last_cell_where_it_is(make, width, height, tmp_path):
     path = save(make(), tmp_path / "model.onnx")
-    detector = Detector(path, backend="cpu", cache=tmp_path, anchors=ANCHORS, input_size=f"{width}x{height}")
+    anchors = ANCHORS if make is yolov5 else None
+    detector = Detector(path, backend="cpu", cache=tmp_path, anchors=anchors, input_size=f"{width}x{height}")
     found = detector(cell_picture(width, height, 32, red=(width // 32 - 1, height // 32 - 1)))
     assert found.boxes.round().tolist() == [[width - 32, height - 32, width, height]]
