@@ -12,7 +12,9 @@ from edge.core.picture import Picture
 from edge.inference.selftest import SHAPE_COUNT, generated_picture
 
 PHANTOMS_CAUSE = "the model reports many objects in a test picture that has none, so its results are wrong"
-PHANTOMS_REMEDY = "set model.preprocess to the mean and std that it was trained with, and check model.family"
+PHANTOMS_REMEDY = (
+    "set model.preprocess to the mean and std that it was trained with, and check model.family or model.head"
+)
 
 _PICTURE_SIDE = 320  # pixels
 _COLOURS_ACROSS = 5

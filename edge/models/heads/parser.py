@@ -44,12 +44,23 @@ def parse_head(data: Any, complete: bool = True) -> HeadDescription:
 
 def parse_anchors(data: Any, path: KeyPath = ()) -> Anchors:
     """Reads a list for each stride, of widths and heights that stand in pairs or one after another."""
-    strides = _list(data, path, limits.HEAD_STRIDES * limits.HEAD_ANCHORS * 2, "[[10,13, 16,30], [30,61, 62,45]]")
-    if not all(isinstance(sizes, (list, tuple)) for sizes in strides):
-        raise HeadError(path, "expected a list for each stride, such as [[10,13, 16,30], [30,61, 62,45]]; add brackets")
+    example = "[[10,13, 16,30], [30,61, 62,45]]"
+    if _has_parentheses(data):
+        raise HeadError(path, f"YAML has no tuples; write [ ] for ( ), as in {example}")
+    is_list_of_lists = isinstance(data, (list, tuple)) and all(isinstance(sizes, (list, tuple)) for sizes in data)
+    if not is_list_of_lists:
+        raise HeadError(path, f"expected lists in a list; make one list in [ ] for each stride, as in {example}")
+    strides = _list(data, path, limits.HEAD_STRIDES * limits.HEAD_ANCHORS * 2, example)
     if len(strides) > limits.HEAD_STRIDES:
         raise HeadError(path, f"there are {len(strides)} lists; put all the anchors of one stride into one list")
     return tuple(_anchors_of_stride(sizes, (*path, index)) for index, sizes in enumerate(strides))
+
+
+def _has_parentheses(data: Any, depth: int = 3) -> bool:
+    """Looks for the text that YAML makes of Python's tuples, as deep as the lists of anchors go."""
+    if isinstance(data, (list, tuple)):
+        return depth > 0 and any(_has_parentheses(item, depth - 1) for item in data)
+    return isinstance(data, str) and "(" in data
 
 
 def _anchors_of_stride(data: Any, path: KeyPath) -> Tuple[Tuple[float, float], ...]:

@@ -4,6 +4,7 @@ import itertools
 import operator
 from typing import Dict, List, NamedTuple, Sequence, Set, Tuple
 
+from edge.core import limits
 from edge.models.head_description import HeadError, KeyPath
 from edge.models.heads.words import AXES
 from edge.models.layout import Field, Tensor
@@ -43,15 +44,14 @@ def read_tables(tensor: Tensor, grids: Sequence[StrideGrid], order: Sequence[str
     if remainder:
         raise HeadError(
             path,
-            f"the output {tensor} does not divide into {_rows_in_words(grids)}; "
-            "check the output's name, the strides, and the anchors or rows_per_cell",
+            f"the output {tensor} does not divide into {_rows_in_words(grids)}; {_remedy(tensor, grids)}",
         )
     possible = [axes for axes in itertools.permutations(AXES) if _fits_shape(tensor, grids, columns, axes)]
     if not possible:
         raise HeadError(
             path,
             f"the shape of {tensor} is not that of {_rows_in_words(grids)} with {columns} columns; "
-            "check the output's name, the strides, and the anchors or rows_per_cell",
+            f"{_remedy(tensor, grids)}",
         )
     readings: Dict[Tuple[OutputTable, ...], Tuple[str, ...]] = {}  # of the orders that read alike, the first
     for axes in possible:
@@ -65,6 +65,19 @@ def read_tables(tensor: Tensor, grids: Sequence[StrideGrid], order: Sequence[str
     if chosen:
         raise HeadError(path, f"the shape of {tensor} does not tell how its numbers lie; add {choices}")
     raise HeadError(path, f"the shape of {tensor} does not fit the order [{', '.join(order)}]; write {choices}")
+
+
+def _remedy(tensor: Tensor, grids: Sequence[StrideGrid]) -> str:
+    """Returns the advice for a tensor that does not fit its grids, with the rows for each cell that would fit."""
+    remedy = "check the output's name, the strides, and the anchors or rows_per_cell"
+    if any(grid.anchors > 1 or grid.down == 1 for grid in grids):
+        return remedy
+    for count in range(2, limits.HEAD_ANCHORS + 1):
+        denser = [grid._replace(anchors=count) for grid in grids]
+        columns, remainder = divmod(tensor.size, sum(grid.rows for grid in denser))
+        if not remainder and any(_fits_shape(tensor, denser, columns, axes) for axes in itertools.permutations(AXES)):
+            return f"it fits `rows_per_cell: {count}`, or as many anchors for each stride. Otherwise {remedy}"
+    return remedy
 
 
 def _follows(axes: Sequence[str], order: Sequence[str]) -> bool:
