@@ -43,7 +43,7 @@ exports:
   # Ultralytics' tables: with a class number, or with a score for each class.
   - outputs: {table: [rows, 6]}
     needs: [TopK]
-    checks: [rows_are_queries]
+    checks: [rows_are_queries, rows_are_no_cells]
     head:
       order: [row, column]
       boxes: {coding: center, unit: fractions}
@@ -54,7 +54,7 @@ exports:
   - &scores_of_classes
     outputs: {table: [rows, columns]}
     needs: [TopK]
-    checks: [rows_are_queries]
+    checks: [rows_are_queries, rows_are_no_cells]
     head:
       order: [row, column]
       boxes: {coding: center, unit: fractions}

@@ -59,7 +59,7 @@ def test_calls_out_of_order_are_explained(detector):
     [
         ({"min_scor": 1}, "did you mean min_score"),
         ({"nms_iou": 2}, "from 0 to 1"),
-        ({"family": "rcnn"}, "choose from auto, yolox, "),
+        ({"family": "rcnn"}, "choose from auto, .*, yolox"),
     ],
 )
 def test_options_are_checked_like_the_files(spot_model, options, message):

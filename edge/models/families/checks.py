@@ -154,7 +154,7 @@ def _a_single_class_is_certain(head: Head, evidence: Evidence) -> Optional[str]:
 
 
 def _rows_are_no_cells(head: Head, evidence: Evidence) -> Optional[str]:
-    """A YOLOX or YOLOv5 with one class has six columns too, and a row for each cell or anchor."""
+    """A YOLOX or YOLOv5 may have as many columns as a list of the best boxes, but a row for each cell or anchor."""
     cell_counts = [evidence.cells(strides) for strides in FAMILIES["yolov5"].exports[0].grids]
     has_row_per_cell = head.rows in cell_counts or head.rows / 3 in cell_counts
     if has_row_per_cell and "TopK" not in evidence.metadata.operators:
