@@ -56,7 +56,7 @@ def with_classifier(tmp_path):
 def test_the_report_has_the_cost_of_classifiers(spot_model, backend, with_classifier):
     figures = json.loads(bench(spot_model, backend, *with_classifier(), "--seconds", "1", "--json").out)["classifiers"]
     assert figures["rate_kept"] == pytest.approx(figures["with"]["fps"] / figures["without"]["fps"])
-    assert figures["objects"] == pytest.approx(2, abs=0.1)
+    assert figures["objects"] == 2
     colour = figures["each"]["colour"]
     assert figures["crops_per_second"] == colour["crops_per_second"] > 0
     assert colour["crop_ms"] > 0

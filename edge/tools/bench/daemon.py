@@ -28,6 +28,7 @@ _WARM_UP_FRAMES = 5
 _LEAST_FRAMES = 2  # between the two readings, also with a very slow model
 _POLL_INTERVAL = 0.05  # seconds
 _LONGEST_OPENING = 120.0  # seconds for the daemon to open classifiers whose engines are cached
+_LONGEST_WAIT_FOR_CROPS = 30.0  # seconds beyond the measurement's own
 _VOTES_LAST = 0.5  # seconds. That is about as long as the crops of a new object take, if there is time for all
 
 
@@ -37,7 +38,7 @@ class _DaemonCounters(NamedTuple):
     captured: int
     daemon_cpu: float  # seconds
     capture_cpu: float
-    objects: int  # summed over the frames
+    objects: int  # in the last frame
     crops: Mapping[str, int]  # by classifier
 
 
@@ -83,7 +84,7 @@ def measure_daemon(
         "age_ms": sampler.daemon.statistics.percentiles("age"),
     }
     if tracking:
-        row["objects"] = (last.objects - first.objects) / detected
+        row["objects"] = last.objects
         row["classifiers"] = {
             name: {
                 "crops_per_second": (last.crops[name] - first.crops[name]) / elapsed,
@@ -163,7 +164,7 @@ class _DaemonSampler:
 
     def _count_and_renew_objects(self, result: FrameResult) -> None:
         """Keeps the objects new to the classifiers. Otherwise they would soon be known, and cost next to nothing."""
-        self._objects += len(result.detections)
+        self._objects = len(result.detections)
         if result.frame.arrived_at >= self._renewal_at:
             self._renewal_at = result.frame.arrived_at + _VOTES_LAST
             for name in self._classifier_names:
@@ -175,6 +176,7 @@ class _DaemonSampler:
                 return
             self._readings.append(self._read_counters())
             self._daemon_ended.wait(self._seconds)
+            self._wait_for_crops(self._readings[0])
             if self._wait_for_frames(self._readings[0].detected + _LEAST_FRAMES):
                 self._readings.append(self._read_counters())
         finally:
@@ -188,6 +190,16 @@ class _DaemonSampler:
         self._wait_until(lambda: self._classifier_names == set(self.daemon.classifiers) or time.monotonic() > deadline)
         self.classifiers = self.daemon.classifiers
         return self._classifier_names == set(self.classifiers)
+
+    def _wait_for_crops(self, first: _DaemonCounters) -> None:
+        """Waits for a slow classifier's next turn. One that rests for seconds after a crop would seem to be free."""
+
+        def is_resting(name: str) -> bool:
+            classifier = self.classifiers[name]
+            return classifier.failure is None and 0 < classifier.crops == first.crops[name]
+
+        deadline = time.monotonic() + _LONGEST_WAIT_FOR_CROPS
+        self._wait_until(lambda: not any(map(is_resting, self.classifiers)) or time.monotonic() > deadline)
 
     def _wait_until(self, condition: Callable[[], bool]) -> bool:
         """Returns False if the daemon ends or the camera fails first."""
