@@ -10,7 +10,7 @@ from typing import List, NamedTuple, Tuple, Union
 from edge.core.errors import EdgeError, import_failure
 from edge.models.layout import Tensor
 from edge.models.metadata import ModelMetadata
-from edge.util.child_process import ChildGone, ChildProcess, describe_exit, join_parent
+from edge.util.child_process import ChildGone, ChildProcess, join_parent
 
 _FILES_REMEMBERED = 8  # a detector, its copies and some classifiers
 
@@ -57,12 +57,10 @@ def _read_outline(path: Path, file_stamp: Tuple[int, ...]) -> ModelOutline:
 @lru_cache(maxsize=_FILES_REMEMBERED)
 def _ask_child(path: Path, file_stamp: Tuple[int, ...]) -> ModelOutline:
     child = ChildProcess("edge.models.metadata_reader", path)
-    answer = None
     try:
-        while answer is None:
-            answer = child.receive(1.0)
+        answer = child.wait_for_message()
     except ChildGone:
-        cause = ": ".join([describe_exit(child.end()), *child.printed_lines()[-1:]])
+        cause = child.describe_end()
         raise EdgeError(f"the process that reads {path} {cause}; check free memory, and run `edge doctor`") from None
     finally:
         child.end()

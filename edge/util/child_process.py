@@ -19,8 +19,11 @@ from multiprocessing import Pipe
 from multiprocessing.connection import Connection
 from typing import Any, Deque, List, Mapping, Optional, Sequence, Tuple
 
+from edge.util.progress import tell_observer
+
 KILL_AFTER_SECONDS = 2.0  # from SIGTERM to SIGKILL
 _EXIT_SECONDS = 1.0  # for a child to exit once it has closed its connection
+_PROGRESS_SECONDS = 0.25  # between two reports while a child works
 _MESSAGE_SECONDS = 10  # for the rest of a message whose start has come
 _CHUNK_BYTES = 4096  # what a child prints is read in chunks of this size at most
 _CHUNKS_KEPT = 200
@@ -126,6 +129,15 @@ class ChildProcess:
                 self._process.wait(_EXIT_SECONDS)
             raise ChildGone from None
 
+    def wait_for_message(self, progress: Optional[str] = None) -> Any:
+        """Returns the next message, and tells the observer `progress` meanwhile. Raises ChildGone."""
+        message = None
+        while message is None:
+            if progress:
+                tell_observer(progress)
+            message = self.receive(_PROGRESS_SECONDS)
+        return message
+
     def _wait_until_readable(self, timeout: float) -> List[int]:
         """Returns the descriptors that have something to read, or have been closed by the child."""
         return [descriptor for descriptor, _ in self._watched.poll(1000 * max(0.0, timeout))]
@@ -138,6 +150,10 @@ class ChildProcess:
         if len(self._output_chunks) == _CHUNKS_KEPT:
             lines = lines[1:]  # its start may have been in a chunk that was discarded
         return [line.strip() for line in lines if line.strip()]
+
+    def describe_end(self) -> str:
+        """Ends the child, and returns how it ended, with the last line that it printed."""
+        return ": ".join([describe_exit(self.end()), *self.printed_lines()[-1:]])
 
     def _read_output(self) -> None:
         chunk = os.read(self._output.fileno(), _CHUNK_BYTES)

@@ -18,14 +18,12 @@ from edge.models.masks import find_masks
 from edge.models.metadata import NMS_OPERATOR
 from edge.models.metadata_reader import ModelOutline, read_outline, read_outline_in_child
 from edge.models.shapes import InputSize, picture_inputs, picture_size
-from edge.util.child_process import ChildGone, ChildProcess, describe_exit
+from edge.util.child_process import ChildGone, ChildProcess
 from edge.util.files import atomic_write, ensure_writable, locked, sha256_of
-from edge.util.progress import tell_observer
 
 FOLDER = "fitted"
 # Part of each file's name. Raise it when a step or its check changes, so that all models are adapted again.
 _ADAPTER_VERSION = 2
-_PROGRESS_SECONDS = 0.25
 
 
 class AdaptRequest(NamedTuple):
@@ -115,13 +113,10 @@ class ModelAdapter:
 
     def _ask_child(self, request: AdaptRequest) -> AdaptOutcome:
         child = ChildProcess("edge.inference.adapting.child", request)
-        answer = None
         try:
-            while answer is None:
-                tell_observer(f"adapting {self.original.name}")
-                answer = child.receive(_PROGRESS_SECONDS)
+            answer = child.wait_for_message(f"adapting {self.original.name}")
         except ChildGone:
-            cause = ": ".join([describe_exit(child.end()), *child.printed_lines()[-1:]])
+            cause = child.describe_end()
             raise EdgeError(
                 f"the process that adapts {self.original.name} {cause}; check free memory, or export the model with "
                 "the picture as its only input and no post-processing"

@@ -18,15 +18,13 @@ from edge.models.families import ModelHints
 from edge.models.fetch import ModelFile
 from edge.models.metadata_reader import read_outline_in_child
 from edge.models.shapes import InputSize, fixed_input, picture_inputs, picture_size
-from edge.util.child_process import ChildGone, ChildProcess, describe_exit
+from edge.util.child_process import ChildGone, ChildProcess
 from edge.util.files import atomic_write, ensure_writable, locked, sha256_of
-from edge.util.progress import tell_observer
 
 log = logging.getLogger(__name__)
 
 # Part of each file's name. Raise it when the rewrite or its check changes, so that all models are tried again.
 _RESIZER_VERSION = 1
-_PROGRESS_SECONDS = 0.25
 
 
 class ResizeRequest(NamedTuple):
@@ -164,14 +162,11 @@ class ModelFitter:
 
     def _ask_child(self, request: ResizeRequest) -> ResizeOutcome:
         child = ChildProcess("edge.inference.fitting.child", request)
-        answer = None
         try:
-            while answer is None:
-                tell_observer(f"resizing {self._model.name}")
-                answer = child.receive(_PROGRESS_SECONDS)
+            answer = child.wait_for_message(f"resizing {self._model.name}")
         except ChildGone:
             status = child.end()
-            cause = ": ".join([f"the process that resizes it {describe_exit(status)}", *child.printed_lines()[-1:]])
+            cause = f"the process that resizes it {child.describe_end()}"
             if status in (-signal.SIGKILL, -signal.SIGTERM):
                 raise EdgeError(f"{cause}; check free memory") from None
             return ResizeOutcome(request.size, refusal=cause)  # ONNX Runtime crashes on some invalid graphs
