@@ -4,12 +4,9 @@ Frame records are filled into templates, which costs less than building objects 
 through json.dumps.
 """
 
-import calendar
 import json
 import math
 import os
-import re
-import time
 from functools import lru_cache
 from itertools import repeat
 from typing import Any, Dict, List, Mapping, Optional, Sequence
@@ -18,6 +15,7 @@ from edge.core.attributes import attribute_fields
 from edge.core.detections import Detections
 from edge.core.events import Event
 from edge.core.frame import FrameResult
+from edge.core.timestamps import timestamp
 
 _FRAME = '{"type":"frame","run":"%s","camera":%s,"frame":%d,"time":"%s","width":%d,"height":%d,"detections":[%s]%s}\n'
 _CLASS = '"label":%s,"class_id":%d'
@@ -28,19 +26,6 @@ _FIELD_ORDER = {"camera": -1, "label": 1, "track": 2, "box": 3, "score": 4, "att
 
 compact_json = json.JSONEncoder(separators=(",", ":")).encode  # as it is stored and sent: in ASCII, without spaces
 _quoted = lru_cache()(json.dumps)  # for the few names that come with every frame
-
-
-def timestamp(seconds: float) -> str:
-    """Returns a time in ISO 8601, in UTC and to the millisecond."""
-    whole_seconds, milliseconds = divmod(int(seconds * 1000), 1000)
-    return "%04d-%02d-%02dT%02d:%02d:%02d.%03dZ" % (*time.gmtime(whole_seconds)[:6], milliseconds)
-
-
-def parse_timestamp(text: str) -> float:
-    """Returns the seconds that a record's `time` stands for. `timestamp` makes the same text of them."""
-    *date_and_time, milliseconds = map(int, re.findall("[0-9]+", text))
-    # `timestamp` cuts off at milliseconds, so a rounding error must not leave the result just below one.
-    return calendar.timegm(tuple(date_and_time)) + milliseconds / 1000 + 1e-6
 
 
 def new_run() -> str:

@@ -1,10 +1,10 @@
 """Which stored events a user wants. `edge events` and the route /events take the same options."""
 
-from datetime import datetime, timezone
 from typing import Any, Collection, List, Mapping, NamedTuple, Optional, Sequence
 
 from edge.core.errors import UserError, suggest
 from edge.core.events import EVENT_TYPES
+from edge.core.timestamps import ROUNDING_ERROR, timestamp
 from edge.store.intervals import parse_moment
 
 
@@ -64,7 +64,7 @@ def _parse_time(text: Optional[str], now: float, option: str) -> Optional[str]:
         moment = parse_moment(text, now)
     except UserError as error:
         raise UserError(f"{option}: {error}") from None
-    return datetime.fromtimestamp(moment, timezone.utc).isoformat(timespec="milliseconds").replace("+00:00", "Z")
+    return timestamp(moment + ROUNDING_ERROR)
 
 
 def _parse_type(text: str, option: str) -> str:

@@ -56,8 +56,7 @@ def _parse_date(text: str) -> datetime:
     from dateutil import parser  # only now, since every command loads this module
 
     # Without `tzinfos`, Z would mean local time wherever $TZ calls its zone UTC, as UTC-3 does.
-    parsed = parser.parse(text.upper(), yearfirst=True, tzinfos=lambda name, offset: offset)
-    return parsed.replace(microsecond=0)
+    return parser.parse(text.upper(), yearfirst=True, tzinfos=lambda name, offset: offset)
 
 
 def local_time(moment: float) -> str:

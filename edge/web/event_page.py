@@ -8,9 +8,9 @@ from typing import Any, Dict, Optional
 from bottle import HTTPResponse
 
 from edge.config.options import Config
+from edge.core.timestamps import timestamp
 from edge.outputs.clips import mp4
 from edge.outputs.message_pictures import find_message_picture
-from edge.outputs.records import timestamp
 from edge.store.event_filter import EventFilter
 from edge.store.event_search import EventSearch
 from edge.web.event_routes import run_search, with_local_time

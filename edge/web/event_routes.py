@@ -9,7 +9,7 @@ from urllib.parse import urlencode
 from bottle import HTTPResponse
 
 from edge.core.errors import UserError
-from edge.outputs.records import parse_timestamp
+from edge.core.timestamps import parse_timestamp
 from edge.store.event_filter import EventOptions, parse_filter
 from edge.store.event_search import START, Bookmark, EventSearch, StoreReplacedError
 from edge.store.intervals import local_time, time_zone_at

@@ -5,7 +5,7 @@ import time
 
 import pytest
 
-from edge.outputs.records import parse_timestamp
+from edge.core.timestamps import parse_timestamp
 from tests.guides.guide import PASSWORD, events_of, until_healthy_and_detecting
 from tests.helpers import need_program, until
 from tests.web.conftest import http_request

@@ -67,6 +67,14 @@ def test_filters(state):
     assert misspelt.out == "" and "did you mean front?" in misspelt.err
 
 
+def test_a_records_own_time_divides_the_events_to_the_millisecond(state):
+    with DispatcherRig(state) as unit:
+        for track, fraction in enumerate([0.0005, 0.1225, 0.1235, 0.9005]):
+            unit.cross([track], at=NINE + fraction)
+    assert printed_tracks(edge("events", "--since", "2026-03-01T09:00:00.123Z")) == [2, 3]
+    assert printed_tracks(edge("events", "--until", "2026-03-01T09:00:00.123Z")) == [0, 1]
+
+
 @pytest.mark.parametrize(
     "arguments, saying",
     [

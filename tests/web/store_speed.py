@@ -15,7 +15,7 @@ from pathlib import Path
 
 import numpy as np
 
-from edge.outputs.records import parse_timestamp
+from edge.core.timestamps import parse_timestamp
 from edge.store.file import open_to_read, parse_record
 from edge.store.tables import last_event_number
 from tests.helpers import status, until, write_video

@@ -11,7 +11,7 @@ from typing import Any, Counter, Dict, List, Mapping, NamedTuple, Optional
 
 from edge.core import events
 from edge.core.attributes import attribute_words
-from edge.outputs.records import parse_timestamp
+from edge.core.timestamps import parse_timestamp
 
 Record = Mapping[str, Any]
 

@@ -10,8 +10,8 @@ from pathlib import Path
 from typing import Any, List, Mapping, NamedTuple, Optional
 
 from edge.core.events import split_event_id
+from edge.core.timestamps import parse_timestamp
 from edge.health.status_file import boot_id
-from edge.outputs.records import parse_timestamp
 from edge.store import clock
 from edge.util.files import atomic_write
 

@@ -9,11 +9,11 @@ from edge.config.options import Config
 from edge.core.errors import EdgeError, UserError
 from edge.core.events import PLUGIN, Event
 from edge.core.frame import FrameResult
+from edge.core.timestamps import parse_timestamp
 from edge.outputs.plugins.plugin_log import PluginLog
 from edge.outputs.plugins.process import PluginFailure, PluginProcess, plugin_event
 from edge.outputs.plugins.protocol import ON_EVENT, ON_FRAME
 from edge.outputs.plugins.settings import plugin_settings
-from edge.outputs.records import parse_timestamp
 
 log = logging.getLogger(__name__)
 

@@ -10,6 +10,7 @@ from edge.capture.recordings import Video
 from edge.config.options import CameraConfig
 from edge.core.errors import UserError
 from edge.core.frame import Frame
+from edge.core.timestamps import ROUNDING_ERROR
 from edge.tools.replay.files import ReplayFile
 from edge.tools.replay.name_dates import NamePattern
 
@@ -17,7 +18,6 @@ log = logging.getLogger(__name__)
 
 # Names have whole seconds, so two files that abut can seem a second apart, or seem to overlap by one.
 _ABUTS_WITHIN = 1.1
-_ROUNDING_ERROR = 1e-6  # seconds. A record's time is cut off at milliseconds, and must not end up just below one
 
 Dating = Union[float, NamePattern, None]  # the time of the first frame, or how each file's name tells its own
 
@@ -101,14 +101,14 @@ class ReplayTimeline:
         with closing(Video(file.path)) as video:
             for seconds, picture in video.frames():
                 self.frames_of_file += 1
-                if seconds < seconds_seen_before - _ROUNDING_ERROR:
+                if seconds < seconds_seen_before - ROUNDING_ERROR:
                     continue
                 moment = self._after(start, seconds)
                 frame = Frame(
                     self._camera_name,
                     self._frame_number,
                     fit_to_camera(picture, self._camera),
-                    moment.time + _ROUNDING_ERROR,
+                    moment.time + ROUNDING_ERROR,
                     arrived_at=moment.stream_time,
                     stream_time=moment.stream_time,
                     capture_pid=self._outages,
@@ -125,7 +125,7 @@ class ReplayTimeline:
         """
         stream_time = moment.stream_time + seconds
         at_whole_frame = round(stream_time * self.file.fps) / self.file.fps
-        if abs(at_whole_frame - stream_time) < _ROUNDING_ERROR:
+        if abs(at_whole_frame - stream_time) < ROUNDING_ERROR:
             stream_time = at_whole_frame
         if self.file.named_start is None:
             return _FrameTime(self.first_time + stream_time, stream_time)

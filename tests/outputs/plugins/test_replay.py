@@ -7,7 +7,8 @@ import pytest
 
 from edge.config.load import load, override
 from edge.core.errors import EdgeError
-from edge.outputs.records import event_record, timestamp
+from edge.core.timestamps import timestamp
+from edge.outputs.records import event_record
 from edge.tools.replay.plugins import ReplayPlugins
 from tests.helpers import is_running
 from tests.outputs.plugins.conftest import frame_result, read_lines
