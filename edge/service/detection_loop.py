@@ -134,6 +134,7 @@ class DetectionLoop:
                 if result:
                     self._process(self._scheduler, result)
             elif self._stopping:
+                self._stages.end_waits()
                 return
             elif self._pending_setups:
                 # It leaves the queue only afterwards, because `changes_applied` promises that the old model is closed.
@@ -188,6 +189,7 @@ class DetectionLoop:
         setup.backend.select(setup.plan.selection)
         # The same model in another engine, as when its input has been fitted, goes on with the same tracks.
         same_model = old_setup is not None and old_setup.backend.model_sha256 == setup.backend.model_sha256
+        self._stages.end_waits(setup.plan)
         self._scenes.change(setup.plan, new_model=not same_model)
         self._crop_runner.keep_answers_of(setup.plan.cameras if same_model else ())
         self._watch.keep_only(setup.plan.cameras)

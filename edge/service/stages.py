@@ -11,6 +11,7 @@ from edge.outputs.sink import RecordSink
 from edge.scene.alerts.judge import AlertJudge
 from edge.scene.alerts.memory import AlertMemory
 from edge.scene.camera_scenes import CameraScenes
+from edge.scene.rules import DetectionPlan
 
 Stage = Callable[[FrameResult], FrameResult]  # returns the result, perhaps with more filled in
 Observer = Callable[[FrameResult], None]  # must copy the picture if it keeps it, and must not block
@@ -59,6 +60,10 @@ class FrameStages:
         for observe in self._observers:
             observe(result)
         return result
+
+    def end_waits(self, next_plan: Optional[DetectionPlan] = None) -> None:
+        """Decides the alerts that still wait for attributes. Call it after the last frame, and before a new plan."""
+        self._alerts.end_waits(next_plan, self._sink.publish)
 
     def _track(self, result: FrameResult) -> FrameResult:
         """Merges the looks, drops the boxes that the camera's rules exclude, and adds track numbers and events."""

@@ -47,3 +47,12 @@ def test_a_classifier_that_fails_on_a_crop_is_an_error(replay, tmp_path):
 def test_an_alert_for_a_label_that_the_classifier_lacks_is_an_error(replay):
     done = replay(expect=2, labels=None, alerts={"odd": {"attributes": {"colour": "pink"}}})
     assert "alerts.odd.attributes.colour" in done.err
+
+
+def test_an_alert_that_waits_at_the_end_is_decided_by_the_votes_so_far(replay, tmp_path):
+    before = [spot_picture(bottom_right="green")] * 50
+    time_for_two_votes = [spot_picture(top_left="red", bottom_right="green")] * 9
+    write_video(tmp_path / "spots.avi", before + time_for_two_votes)
+    *_, last_frame, alert = replay(alerts={"warm": {"attributes": {"colour": "red"}}}).records
+    assert (alert["type"], alert["label"]) == ("alert", "r")
+    assert not any("attributes" in found for found in last_frame["detections"] if found["label"] == "r")

@@ -3,6 +3,7 @@
 from functools import partial
 from typing import Counter, Dict, List, Mapping, NamedTuple, Optional, Sequence, Set, Tuple
 
+from edge.core.events import Event
 from edge.core.frame import Frame, FrameResult
 from edge.scene.alert_rules import AlertRule
 from edge.scene.alerts.baseline import Baseline
@@ -52,12 +53,16 @@ class CameraAlerts:
         self._last_watched: Optional[_WatchedFrame] = None
 
         self._noted_rules: Optional[SceneRules] = None  # as of the last frame
-        self._applied_alerts: Mapping[str, AlertRule] = {}  # as of the last frame that was not blind
+        self.applied_alerts: Mapping[str, AlertRule] = {}  # as of the last frame that was not blind
         self._zones: Set[Optional[str]] = set()  # in which those need stays. None stands for the whole view
         self._model_changes = scene.model_changes
         self._classifier_changes = dict(scene.attributes.classifier_changes)
         self._capture_pid = 0
         self._awaits_reopening = False  # of the camera, after an edit of its framing
+
+    @property
+    def has_waits(self) -> bool:
+        return bool(self._waiting)
 
     def update(self, result: FrameResult, frame_copy: FrameCopy) -> List[Tuple[str, Firing]]:
         """Takes in a frame that the scene has just tracked. Returns the alerts that fire, each with its name."""
@@ -80,24 +85,57 @@ class CameraAlerts:
         self._note_changed_classifiers()
         self._waiting.follow(self._objects)
 
-        facts = FrameFacts(
-            now=now,
-            watched=self._watched_seconds,
-            events=result.events,
-            objects=self._objects,
-            occupants=occupants,
-            labels=scene.rules.limits.keys(),
-            attributes_of=scene.attributes.of,
-            waiting=self._waiting,
-            frame_copy=frame_copy,
-        )
+        facts = self._facts(now, result.events, occupants, frame_copy)
         firings = []
-        for name, trigger in self._triggers.items():
-            admit = partial(self._gate.admit, name, self._applied_alerts[name], frame)
-            firings += [(name, firing) for firing in trigger.fire(facts, admit)]
+        for name in self._triggers:
+            firings += self._fire(name, frame, facts)
         scene.ask_for_detection(min(trigger.due_at for trigger in self._triggers.values()))
         scene.attributes.note_awaited({pair for trigger in self._triggers.values() for pair in trigger.awaited(facts)})
         return firings
+
+    def end_waits(
+        self, next_rules: Mapping[str, AlertRule], frame: Frame, frame_copy: FrameCopy
+    ) -> List[Tuple[str, Firing]]:
+        """Decides the waiting alerts whose condition `next_rules` does not keep, by the votes that their objects have.
+
+        Returns those that fire. `frame` is the camera's last.
+        """
+        facts = self._facts(frame.stream_time, (), {zone: () for zone in self._zones}, frame_copy)
+        firings = []
+        for name, rule in self.applied_alerts.items():
+            waiting = list(self._waiting.objects_of(name))
+            goes_on = name in next_rules and next_rules[name].condition == rule.condition
+            if goes_on or not waiting:
+                continue
+            for followed in waiting:
+                if followed.track:
+                    self.scene.attributes.conclude(followed.track, self.scene.tracks)
+            firings += self._fire(name, frame, facts)
+            self._waiting.forget_alert(name)
+        return firings
+
+    def _facts(
+        self,
+        now: float,
+        events: Sequence[Event],
+        occupants: Mapping[Optional[str], Sequence[Occupant]],
+        frame_copy: FrameCopy,
+    ) -> FrameFacts:
+        return FrameFacts(
+            now=now,
+            watched=self._watched_seconds,
+            events=events,
+            objects=self._objects,
+            occupants=occupants,
+            labels=self.scene.rules.limits.keys(),
+            attributes_of=self.scene.attributes.of,
+            waiting=self._waiting,
+            frame_copy=frame_copy,
+        )
+
+    def _fire(self, name: str, frame: Frame, facts: FrameFacts) -> List[Tuple[str, Firing]]:
+        admit = partial(self._gate.admit, name, self.applied_alerts[name], frame)
+        return [(name, firing) for firing in self._triggers[name].fire(facts, admit)]
 
     def memory(self) -> Optional[CameraMemory]:
         """Returns what a later run needs to know, or None if there is nothing."""
@@ -130,11 +168,11 @@ class CameraAlerts:
 
     def _apply_rules(self, camera: str) -> List[str]:
         """Switches to the scene's alerts, if those have changed. Returns the ones that are new or ask something new."""
-        old = self._applied_alerts
+        old = self.applied_alerts
         new = self.scene.rules.alerts
         if new is old:
             return []
-        self._applied_alerts = new
+        self.applied_alerts = new
         self._gate.note_rules(camera, new)
         self._zones = {rule.condition.zone for rule in new.values() if not rule.condition.is_passage}
         for followed in self._objects.all:
@@ -153,7 +191,7 @@ class CameraAlerts:
 
     def _pass_over(self, name: str, occupants: Mapping[Optional[str], Sequence[Occupant]]) -> None:
         """Keeps a new or edited alert from taking the objects that are there already for arrivals."""
-        condition = self._applied_alerts[name].condition
+        condition = self.applied_alerts[name].condition
         if not condition.is_arrival:
             return
         arriving = {occupant.stay for occupant in occupants[condition.zone] if occupant.entry}
@@ -168,7 +206,7 @@ class CameraAlerts:
             return
         changed = {name for name, count in changes.items() if count != self._classifier_changes.get(name)}
         self._classifier_changes = dict(changes)
-        for name, rule in self._applied_alerts.items():
+        for name, rule in self.applied_alerts.items():
             if rule.condition.is_arrival and not changed.isdisjoint(rule.condition.attributes):
                 for stay in self._stays_in(rule.condition.zone):
                     if name in stay.mismatched_at:
@@ -182,7 +220,7 @@ class CameraAlerts:
         return {name: trigger.episode for name, trigger in counting.items() if trigger.episode}
 
     def _set_episodes(self, episodes: Mapping[str, Episode]) -> None:
-        for name, rule in self._applied_alerts.items():
+        for name, rule in self.applied_alerts.items():
             self._triggers[name] = make_trigger(name, rule, episodes.get(name))
 
     # Gaps.
@@ -211,7 +249,7 @@ class CameraAlerts:
         last_watched = frame.stream_time - gap
         for remembered in earlier.objects:
             followed = FollowedObject.restored(remembered, self.scene.view.size, last_watched)
-            followed.keep_only(self._zones, self._applied_alerts)
+            followed.keep_only(self._zones, self.applied_alerts)
             self._objects.restore(followed)
         self._set_episodes({name: Episode(last_watched, has_fired=True) for name in earlier.episodes})
         self._forget_after_gap(gap)

@@ -2,15 +2,17 @@
 
 import collections
 import math
-from typing import AbstractSet, Callable, Counter, Dict
+from typing import AbstractSet, Callable, Counter, Dict, Optional, Sequence
 
-from edge.core.events import ALERT, Event
+from edge.core.events import ALERT, Event, EventPicture
 from edge.core.frame import Frame, FrameResult
+from edge.scene.alert_rules import AlertRule
 from edge.scene.alerts.camera_alerts import CameraAlerts
-from edge.scene.alerts.firing import FrameCopy
+from edge.scene.alerts.firing import Firing, FrameCopy
 from edge.scene.alerts.gate import AlertGate
 from edge.scene.alerts.memory import AlertMemory
 from edge.scene.camera_scenes import CameraScenes
+from edge.scene.rules import DetectionPlan
 
 _MEMORY_INTERVAL = 0.5  # seconds between updates of `memory` while no alert fires
 
@@ -35,28 +37,44 @@ class AlertJudge:
         self._gate = AlertGate(is_on, clock_is_synced, memory.cooldowns)
         self._cameras: Dict[str, CameraAlerts] = {}
         self._earlier = dict(memory.cameras)  # of the cameras that have not had a frame yet
+        self._waiting_at: Dict[str, Frame] = {}  # the last frame of each camera on which alerts wait
         self._memory_due_at = -math.inf
 
     def judge(self, result: FrameResult, with_pictures: bool) -> FrameResult:
         """Returns a tracked result with its alerts after its other events. `with_pictures` gives each a picture."""
         frame = result.frame
         scene = self._scenes[frame.camera]
+        self._waiting_at.pop(frame.camera, None)
         if not scene.rules.alerts:
             self._cameras.pop(frame.camera, None)
             return result
         frame_copy = FrameCopy(frame.picture, is_wanted=with_pictures)
-        firings = self._alerts_of(frame.camera).update(result, frame_copy)
+        camera_alerts = self._alerts_of(frame.camera)
+        firings = camera_alerts.update(result, frame_copy)
+        if camera_alerts.has_waits:
+            self._waiting_at[frame.camera] = frame
         if not firings:
             return result
-
-        alerts = []
-        for name, firing in firings:
-            place = scene.rules.alerts[name].condition.place
-            place_field = {place.kind: str(place.name)} if place else {}
-            fields = {"camera": frame.camera, "alert": name, **place_field, **firing.fields, "frame": frame.number}
-            picture = firing.picture(frame_copy)
-            alerts.append(Event(ALERT, frame.time, fields, picture, frame.stream_time, firing.waited_since))
+        alerts = [
+            _alert_event(name, scene.rules.alerts[name], firing, frame, firing.picture(frame_copy))
+            for name, firing in firings
+        ]
         return result._replace(events=[*result.events, *alerts])
+
+    def end_waits(self, next_plan: Optional[DetectionPlan], publish: Callable[[Sequence[Event]], None]) -> None:
+        """Decides and publishes the alerts that wait for attributes, unless they can wait on under `next_plan`."""
+        for camera, frame in list(self._waiting_at.items()):
+            camera_alerts = self._cameras[camera]
+            next_rules = next_plan.cameras.get(camera) if next_plan else None
+            no_copy = FrameCopy(frame.picture, is_wanted=False)  # its pixels have been released
+            rules = camera_alerts.applied_alerts
+            firings = camera_alerts.end_waits(next_rules.alerts if next_rules else {}, frame, no_copy)
+            if not camera_alerts.has_waits:
+                del self._waiting_at[camera]
+            alerts = [_alert_event(name, rules[name], firing, frame, firing.last_picture) for name, firing in firings]
+            if alerts:
+                publish(alerts)
+                self.update_memory(frame)
 
     def update_memory(self, frame: Frame) -> None:
         """Brings `memory` up to date, now and then. Call it only once the frame's alerts have been published."""
@@ -83,4 +101,12 @@ class AlertJudge:
 
     def _forget_other_cameras(self, cameras: AbstractSet[str]) -> None:
         self._cameras = {camera: alerts for camera, alerts in self._cameras.items() if camera in cameras}
+        self._waiting_at = {camera: frame for camera, frame in self._waiting_at.items() if camera in cameras}
         self._earlier = {camera: memory for camera, memory in self._earlier.items() if camera in cameras}
+
+
+def _alert_event(name: str, rule: AlertRule, firing: Firing, frame: Frame, picture: Optional[EventPicture]) -> Event:
+    place = rule.condition.place
+    place_field = {place.kind: str(place.name)} if place else {}
+    fields = {"camera": frame.camera, "alert": name, **place_field, **firing.fields, "frame": frame.number}
+    return Event(ALERT, frame.time, fields, picture, frame.stream_time, firing.waited_since)

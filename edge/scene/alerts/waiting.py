@@ -35,6 +35,9 @@ class WaitingAlerts:
         self._undecided = undecided
         self._waits: Dict[_WaitKey, _Wait] = {}  # the oldest first
 
+    def __len__(self) -> int:
+        return len(self._waits)
+
     def has(self, alert: str, followed: FollowedObject) -> bool:
         return _WaitKey(alert, followed) in self._waits
 

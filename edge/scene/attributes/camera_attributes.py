@@ -80,6 +80,12 @@ class CameraAttributes:
             crops=[request.crop for request in requests],
         )
 
+    def conclude(self, track: Track, tracks: Sequence[Track]) -> None:
+        """Gives one of the scene's `tracks` the attributes that its votes so far allow, as if it had ended."""
+        for poll in self._polls.values():
+            poll.conclude(track)
+        self._gather_attributes(set(tracks))
+
     def _gather_attributes(self, live: AbstractSet[Track]) -> None:
         by_track: Dict[Track, Dict[str, Attribute]] = {}
         for name, poll in self._polls.items():

@@ -68,6 +68,11 @@ class ClassifierPoll:
             if track not in tracks or ballot.is_overdue(now):
                 ballot.make_do()
 
+    def conclude(self, track: Track) -> None:
+        """Makes do with the votes that a track has."""
+        if track in self._ballots:
+            self._ballots[track].make_do()
+
     def keep_only(self, tracks: AbstractSet[Track]) -> None:
         for ended in self._ballots.keys() - tracks:
             del self._ballots[ended]

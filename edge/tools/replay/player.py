@@ -81,6 +81,10 @@ class RecordingPlayer:
             self._run_crops(result, uploaded)
         return result
 
+    def finish(self) -> None:
+        """Decides the alerts that still wait for attributes. Call it after the last frame."""
+        self._stages.end_waits()
+
     def _run_crops(self, result: FrameResult, uploaded: UploadedFrame) -> None:
         """Raises EdgeError if a classifier fails, since the records would then lack attributes and alerts."""
         try:

@@ -148,6 +148,7 @@ def _play(
                 annotated_video.add(frame.stream_time, frame.picture, result, scene.rules, totals)
             if progress:
                 progress.update(timeline.file, timeline.frames_of_file)
+    player.finish()
 
 
 class _BrokenFiles:

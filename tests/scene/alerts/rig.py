@@ -18,11 +18,14 @@ DARK = covered()
 class _Sink(RecordSink):
     clock_is_synced = True
 
+    def __init__(self, events):
+        self._events = events
+
     def write_frame(self, result):
         pass
 
     def publish(self, events):
-        pass
+        self._events += events
 
 
 class AlertedCamera(SimulatedScene):
@@ -33,7 +36,7 @@ class AlertedCamera(SimulatedScene):
 
     def __init__(self, fps=10, camera=(), **alert):
         super().__init__(fps)  # its own scene stays unused
-        self.sink = _Sink()
+        self.sink = _Sink(self.events)
         self.switched_off = set()
         self.capture_pid = 1
         self._boot = 0
@@ -53,13 +56,16 @@ class AlertedCamera(SimulatedScene):
         if alert:
             self._alerts["x"] = {**self._alerts["x"], **alert}
         config = load(None, [override("test", self._settings())])
-        self.scenes.change(make_plan(config, LABELS, located=True), new_model)
+        plan = make_plan(config, LABELS, located=True)
+        self.stages.end_waits(plan)
+        self.scenes.change(plan, new_model)
 
     def _settings(self):
         return {"cameras": {"a": self._camera}, "alerts": self._alerts}
 
     def restart(self, seconds=5, reboot=False):
         """Goes on in a new run, which has only what the file of the memory would hold."""
+        self.stages.end_waits()
         saved = encode_memory(self.stages.alert_memory, self._clocks())
         self.now += seconds
         if reboot:
@@ -97,9 +103,7 @@ class AlertedCamera(SimulatedScene):
             return None
         self.detected_frames += 1
         self.scenes.plan_looks(self.size, frame, lambda frame: 0)
-        result = self._run_stages(FrameResult(frame, detections(boxes), LABELS))
-        self.events += result.events
-        return result
+        return self._run_stages(FrameResult(frame, detections(boxes), LABELS))
 
     def _run_stages(self, result):
         return self.stages.run(result)

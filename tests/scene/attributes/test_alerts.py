@@ -126,6 +126,32 @@ def test_an_object_that_leaves_early_is_judged_by_the_answers_that_it_had(place,
     assert camera.stages.undecided_alerts == ({} if alerts else {"helmet": 1})
 
 
+ENDINGS = {
+    "stop": lambda camera: camera.restart(),
+    "edit": lambda camera: camera.edit(min_score=0.1),
+    "renaming": lambda camera: camera.edit(alerts={"x": None, "y": {"classes": ["car"]}}),
+}
+
+
+@pytest.mark.parametrize("ending", ENDINGS)
+@pytest.mark.parametrize("place", PLACES, ids=str)
+@pytest.mark.parametrize(("answers", "alerts"), [(["bare", "bare"], ["bare"]), (["bare"], []), (["cap", "cap"], [])])
+def test_a_wait_that_is_cut_short_is_judged_by_the_answers_so_far(ending, place, answers, alerts):
+    camera = classifying(None, attributes=BARE, cooldown=60, **place)
+    camera.sink.pictured_types = frozenset({ALERT})
+    camera.move(worker, 200, 450, 300)
+    camera.answer = in_turn(*answers, None)
+    camera.hold(0.6, IN_YARD)
+    assert not camera.alerts
+    ENDINGS[ending](camera)
+    assert labels_in_alerts(camera) == alerts
+    assert len(camera.stages.alert_memory.cooldowns) == len(alerts)
+    for alert in camera.alerts:
+        assert alert.picture.box and alert.fields.items() >= place.items()
+    camera.hold(3, IN_YARD)
+    assert labels_in_alerts(camera) == alerts
+
+
 def test_only_the_newest_waits_hold_pictures():
     crowd = []
     camera = classifying(None, line="door", attributes=BARE)
