@@ -6,17 +6,12 @@ same backend, engine cache and self-test.
 
 import re
 from contextlib import contextmanager
-from functools import partial
 from typing import TYPE_CHECKING, Callable, Hashable, Iterator, NamedTuple, Tuple
 
 from edge.config.options import Config, DetectionConfig, ModelConfig
 from edge.core.errors import EdgeError, UserError
 from edge.inference.backend import Backend
-from edge.inference.loader import ModelLoader, hints_for
-from edge.models.families import ModelHints
-from edge.models.fetch import ModelFile
-from edge.models.labels import GivenLabels, choose_labels
-from edge.models.layout import ModelLayout
+from edge.inference.loader import ModelLoader
 
 if TYPE_CHECKING:
     from edge.inference.gpu.engine_source import EngineSource
@@ -48,15 +43,8 @@ class ClassifierLoader:
     def __init__(self, config: Config, name: str, save_memory: bool = False) -> None:
         self._name = name
         self._options = config.classifiers[name]
-        check_layout = partial(_check_labels, self._options.labels)
         with errors_of_classifier(name):
-            self._loader = ModelLoader(
-                config_of_classifier(config, name),
-                save_memory,
-                check_layout=check_layout,
-                section=f"classifiers.{name}",
-            )
-        self.file = self._loader.model.file
+            self._loader = ModelLoader(config_of_classifier(config, name), save_memory, section=f"classifiers.{name}")
 
     def needs_build(self) -> bool:
         return self._loader.needs_build(self._loader.given_size)
@@ -96,18 +84,6 @@ def config_of_classifier(config: Config, name: str) -> Config:
         model = model.replace(preprocess=model.preprocess.replace(interpolation="linear"))
     detection = DetectionConfig(min_score=0.0, top_k=_BEST_LABELS, max_detections=_BEST_LABELS)
     return config.replace(model=model, detection=detection)
-
-
-def classifier_hints(config: Config, name: str, file: ModelFile) -> ModelHints:
-    """Returns what the configuration says about a classifier. Use that inside `errors_of_classifier`."""
-    hints = hints_for(config_of_classifier(config, name), file)
-    check_layout = partial(_check_labels, config.classifiers[name].labels)
-    return hints._replace(check_classes=check_layout, section=f"classifiers.{name}")
-
-
-def _check_labels(labels: GivenLabels, layout: ModelLayout) -> None:
-    """Raises UserError if the labels do not fit the model."""
-    choose_labels(labels, None, layout)
 
 
 @contextmanager

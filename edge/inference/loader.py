@@ -17,7 +17,7 @@ from edge.inference.fitting.fitter import ModelFitter
 from edge.inference.gpu.availability import why_no_gpu
 from edge.inference.gpu.cache import BuildOptions
 from edge.inference.phantoms import PHANTOMS_CAUSE, PHANTOMS_REMEDY, pictures_without_objects
-from edge.inference.selection import check_classes, labels_of, selection_of
+from edge.inference.selection import check_classes, labels_for_layout, selection_of
 from edge.models.calibration_table import NO_TABLE_MESSAGE, cached_table_path, read_table
 from edge.models.families import ModelHints
 from edge.models.fetch import ModelFile, fetch
@@ -97,15 +97,12 @@ class ModelLoader:
         self._save_memory = save_memory
         self._on_gpu = uses_gpu(config)
         self._contexts = None if config.model.contexts == "auto" else int(config.model.contexts)
-        model = prepare_model(config)
-        hints = model.hints._replace(check_classes=check_layout or model.hints.check_classes, section=section)
-        self.model = PreparedModel(model.file, hints, model.options._replace(speed_rewrites=speed_rewrites))
-        self.given_size = model.hints.size
-        adapter = ModelAdapter(
-            model.file, config.model.inputs, config.paths.cache, section, save_memory or self._on_gpu
-        )
-        self.fitter = ModelFitter(adapter, hints, config.paths.cache)
-        self.fits = config.model.input_size == "auto" and not model.file.is_engine
+        file, hints, options = prepare_model(config)
+        hints = hints._replace(check_classes=check_layout or hints.check_classes, section=section)
+        self.model = PreparedModel(file, hints, options._replace(speed_rewrites=speed_rewrites))
+        self.given_size = hints.size
+        self.fitter = _fitter_for(config, file, hints, save_memory or self._on_gpu)
+        self.fits = config.model.input_size == "auto" and not file.is_engine
         self.engines: Optional["SizedEngines"] = None  # only where there is a choice among engines
         if self.fits and self._on_gpu and speed_rewrites:
             from edge.inference.gpu.engine_sizes import SizedEngines
@@ -180,7 +177,7 @@ class ModelLoader:
 
     def _made_ready(self, backend: Backend) -> Tuple[Backend, Tuple[str, ...]]:
         try:
-            labels = labels_of(self._config, backend)
+            labels = labels_for_layout(self._config, backend.layout)
             selection = selection_of(self._config.detection, labels)
             backend.check_for_phantoms(pictures_without_objects())
             backend.select(selection)
@@ -246,11 +243,14 @@ def _preprocess_overrides(config: Config) -> Dict[str, Any]:
     return {name: value for name, value in vars(config.model.preprocess).items() if value is not None}
 
 
-def file_at_given_size(config: Config, file: ModelFile) -> ModelFile:
-    """Returns the model in its regular form, at the size that `model.input_size` gives, if any. Raises UserError."""
-    hints = hints_for(config, file)
-    adapter = ModelAdapter(file, config.model.inputs, config.paths.cache)
-    return ModelFitter(adapter, hints, config.paths.cache).file_for(hints.size)
+def file_at_given_size(config: Config, file: ModelFile, hints: ModelHints) -> ModelFile:
+    """Returns the model in its regular form, at the size that the hints give, if any. Raises UserError."""
+    return _fitter_for(config, file, hints, save_memory=False).file_for(hints.size)
+
+
+def _fitter_for(config: Config, file: ModelFile, hints: ModelHints, save_memory: bool) -> ModelFitter:
+    adapter = ModelAdapter(file, config.model.inputs, config.paths.cache, hints.section, save_memory)
+    return ModelFitter(adapter, hints, config.paths.cache)
 
 
 def require_gpu() -> None:

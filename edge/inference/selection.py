@@ -3,19 +3,15 @@
 from typing import Optional, Tuple
 
 from edge.config.options import Config, DetectionConfig
-from edge.inference.backend import Backend, Selection
+from edge.inference.backend import Selection
 from edge.inference.model_classes import ModelClasses
 from edge.models.catalogue import CatalogueEntry, catalogue
 from edge.models.labels import GivenLabels, choose_labels
 from edge.models.layout import ModelLayout
 
 
-def labels_of(config: Config, backend: Backend) -> Tuple[str, ...]:
-    """Returns the model's own names of its classes. Results go by `reported_labels`."""
-    return labels_for_layout(config, backend.layout)
-
-
 def labels_for_layout(config: Config, layout: ModelLayout) -> Tuple[str, ...]:
+    """Returns the model's own names of its classes. Results go by `reported_labels`."""
     return choose_labels(config.model.labels, catalogue().get(config.model.source), layout)
 
 

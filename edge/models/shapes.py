@@ -58,6 +58,11 @@ def with_batch_axis(output: Tensor, batch: int) -> Tensor:
     return output
 
 
+def outputs_for_batch(declared: Sequence[Tensor], batch: int) -> List[Tensor]:
+    """Returns the outputs that a file declares, as a run of this batch would give them."""
+    return [with_batch_axis(output, batch).with_batch(batch) for output in declared]
+
+
 def fixed_input(inputs: Sequence[Tensor], metadata: ModelMetadata, size: Optional[InputSize], batch: int) -> Tensor:
     """Returns the model's one input, with every size settled. Raises UserError.
 

@@ -6,14 +6,14 @@ from edge.config.class_lists import camera_class_lists, class_lists, classifier_
 from edge.config.options import Config
 from edge.core.errors import UserError
 from edge.inference.backend import Backend
-from edge.inference.selection import labels_of
+from edge.inference.selection import labels_for_layout
 from edge.scene.rules import make_plan
 from edge.service.detection_loop import ModelSetup
 
 
 def make_setup(backend: Backend, config: Config) -> ModelSetup:
     """Raises UserError if the configuration asks for classes or figures that this model cannot give."""
-    labels = labels_of(config, backend)
+    labels = labels_for_layout(config, backend.layout)
     return ModelSetup(backend, labels, make_plan(config, labels, backend.layout.head.located))
 
 

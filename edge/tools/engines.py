@@ -3,23 +3,21 @@
 import logging
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, BinaryIO, Callable, Dict, Iterator, List, Mapping, Optional, Tuple, TypeVar, Union
+from typing import TYPE_CHECKING, BinaryIO, Callable, Dict, Iterator, List, Mapping, Optional, Tuple, TypeVar
 
 from edge.config.options import Config
 from edge.core.errors import EdgeError, UserError
-from edge.inference.classifiers import errors_of_classifier, naming_classifier
+from edge.inference.classifiers import config_of_classifier, errors_of_classifier, naming_classifier
 from edge.inference.loader import require_gpu, require_onnx
 from edge.models.fetch import ModelFile
 from edge.tools import engine_bundle
-from edge.tools.classifier_engine import ClassifierEngine
-from edge.tools.detector_engine import DetectorEngine
+from edge.tools.model_engine import ModelEngine
 
 if TYPE_CHECKING:
     from edge.inference.gpu.engine_source import ExportedEngine
 
 log = logging.getLogger(__name__)
 
-_Engine = Union[DetectorEngine, ClassifierEngine]
 _Result = TypeVar("_Result")
 
 
@@ -47,7 +45,7 @@ class EngineCommands:
         """Checks and tests the exported engines that this configuration uses, and yields their paths in the cache."""
         exports = engine_bundle.unpack(file)
 
-        def import_one(section: str, engine: _Engine) -> Optional[Path]:
+        def import_one(section: str, engine: ModelEngine) -> Optional[Path]:
             export = _export_for(section, engine, exports)
             if export is None:
                 log.warning("%s has no engine for %s, so this board builds its own", file.name, section)
@@ -66,7 +64,7 @@ class EngineCommands:
         """Returns the files in the cache that the daemon needs."""
         return [path for _, paths in self._on_each(lambda _, engine: engine.files_in_use()) for path in paths]
 
-    def _on_each(self, work: Callable[[str, _Engine], _Result]) -> Iterator[Tuple[str, _Result]]:
+    def _on_each(self, work: Callable[[str, ModelEngine], _Result]) -> Iterator[Tuple[str, _Result]]:
         """Yields the section of each model that has an ONNX file, with what `work` returns for it."""
         errors: List[EdgeError] = []
         finished: Dict[str, ModelFile] = {}
@@ -89,16 +87,18 @@ class EngineCommands:
             raise _joined(errors)
 
     @contextmanager
-    def _engine_of(self, classifier: Optional[str]) -> Iterator[_Engine]:
+    def _engine_of(self, classifier: Optional[str]) -> Iterator[ModelEngine]:
         """Gives the engine of a classifier, whose name the block's errors then have, or for None of the detector."""
         if classifier is None:
-            yield DetectorEngine(self._config)
+            yield ModelEngine(self._config)
         else:
             with naming_classifier(classifier), errors_of_classifier(classifier):
-                yield ClassifierEngine(self._config, classifier)
+                yield ModelEngine(config_of_classifier(self._config, classifier), f"classifiers.{classifier}")
 
 
-def _export_for(section: str, engine: _Engine, exports: Mapping[str, "ExportedEngine"]) -> Optional["ExportedEngine"]:
+def _export_for(
+    section: str, engine: ModelEngine, exports: Mapping[str, "ExportedEngine"]
+) -> Optional["ExportedEngine"]:
     """Returns the export of the same model and precision, under whatever name, or else that of the same section."""
     keys = {name: export.header["key"] for name, export in exports.items()}
     of_same_model = [name for name, key in keys.items() if key.get("model_sha256") == engine.file.sha256]

@@ -22,7 +22,7 @@ from edge.models.labels import choose_labels
 from edge.models.layout import ModelLayout, Tensor
 from edge.models.metadata import describe_adaptation
 from edge.models.raw_outputs import RawOutputs
-from edge.models.shapes import fixed_input, with_batch_axis
+from edge.models.shapes import fixed_input, outputs_for_batch
 
 log = logging.getLogger(__name__)
 
@@ -58,7 +58,7 @@ def inspect_model(config: Config) -> InspectionReport:
             _inspect_engine(file, hints, report)
         else:
             _add_graph(report, model)  # all that there is to show if the file cannot be adapted or resized
-            regular = file_at_given_size(config, file)
+            regular = file_at_given_size(config, file, hints)
             graph = model if regular == file else onnx_file.load(regular.path)
             _inspect_onnx(regular, graph, hints, report)
     except UserError as error:
@@ -121,8 +121,7 @@ def _inspect_onnx(file: ModelFile, model: Any, hints: ModelHints, report: Inspec
             "This ONNX Runtime cannot run it (-v says why), so its family is judged without a trial."
         )
         sample = None
-        batch = model_input.shape[0]
-        outputs = [with_batch_axis(output, batch).with_batch(batch) for output in _declared_outputs(model)]
+        outputs = outputs_for_batch(_declared_outputs(model), model_input.shape[0])
     else:
         # A head is written for the real shapes. Those that a file declares are often open, or no longer true.
         outputs = [Tensor(name, values.shape, values.dtype.name) for name, values in sample.items()]

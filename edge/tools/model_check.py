@@ -9,15 +9,15 @@ from typing import Callable, List
 from edge.board.processors import read_memory
 from edge.config.options import Config
 from edge.core.errors import EdgeError, UserError
-from edge.inference.classifiers import classifier_hints, config_of_classifier, errors_of_classifier
+from edge.inference.classifiers import config_of_classifier, errors_of_classifier
 from edge.inference.cpu.onnx_session import OnnxRuntimeFailed, OnnxSession
 from edge.inference.gpu.availability import why_no_gpu
 from edge.inference.loader import file_at_given_size, hints_for
-from edge.models import onnx_file
 from edge.models.catalogue import catalogue
 from edge.models.families import ModelHints
 from edge.models.fetch import ModelFile, fetch, stored_path
-from edge.models.shapes import fixed_input
+from edge.models.metadata_reader import read_outline
+from edge.models.shapes import fixed_input, outputs_for_batch
 from edge.util.files import sha256_of
 
 log = logging.getLogger(__name__)
@@ -38,10 +38,11 @@ def model_refusals(config: Config, locate: Locate) -> List[str]:
     for name in (None, *config.classifiers):
         section = "model" if name is None else f"classifiers.{name}"
         try:
-            if name is None:
-                _check_model(config, locate)
-            else:
-                _check_classifier(config, name, locate)
+            if name is not None:
+                with errors_of_classifier(name):
+                    _check_model(config_of_classifier(config, name), section, locate)
+            elif config.model.source not in catalogue():  # each release runs its own catalogue
+                _check_model(config, section, locate)
         except UserError as error:
             refusals.append(f"{section}: {error}")
         except EdgeError as error:
@@ -49,23 +50,16 @@ def model_refusals(config: Config, locate: Locate) -> List[str]:
     return refusals
 
 
-def _check_model(config: Config, locate: Locate) -> None:
-    if config.model.source in catalogue():  # each release runs its own catalogue
-        return
+def _check_model(config: Config, section: str, locate: Locate) -> None:
+    """Raises the UserError that opening `config.model` would. The user has written its options in `section`."""
     if isinstance(config.model.labels, Path):
-        config = config.replace(model=config.model.replace(labels=locate(config.model.labels)))
+        config = config.with_model(labels=locate(config.model.labels))
     file = _file_on_disk(config, locate)
-    _describe(config, file, hints_for(config, file))
-
-
-def _check_classifier(config: Config, name: str, locate: Locate) -> None:
-    options = config.classifiers[name]
-    if isinstance(options.labels, Path):
-        config = config.replace(classifiers={name: options.replace(labels=locate(options.labels))})
-    own_config = config_of_classifier(config, name)
-    file = _file_on_disk(own_config, locate)
-    with errors_of_classifier(name):
-        _describe(own_config, file, classifier_hints(config, name, file))
+    hints = hints_for(config, file)._replace(section=section)
+    if file.is_engine:
+        _check_engine(config, file, hints)
+    else:
+        _check_onnx(file_at_given_size(config, file, hints).path, hints)
 
 
 def _file_on_disk(config: Config, locate: Locate) -> ModelFile:
@@ -77,28 +71,19 @@ def _file_on_disk(config: Config, locate: Locate) -> ModelFile:
     return fetch(str(path), None, config.paths.cache)
 
 
-def _describe(config: Config, file: ModelFile, hints: ModelHints) -> None:
-    """Raises the UserError that opening the model would."""
-    if file.is_engine:
-        _describe_engine(config, file, hints)
-        return
-    path = file_at_given_size(config, file).path
-    graph = onnx_file.load(path, weights=False)
-    metadata = onnx_file.metadata_of(graph)
-    inputs = onnx_file.inputs_of(graph)
-    outputs = [onnx_file.tensor_of(value) for value in graph.graph.output]
-    del graph  # or the weights would be in memory twice
+def _check_onnx(path: Path, hints: ModelHints) -> None:
+    outline = read_outline(path)
     try:
-        OnnxSession(path, metadata).describe(hints)
+        OnnxSession(path, outline.metadata).describe(hints)
     except OnnxRuntimeFailed:  # TensorRT may run it all the same, and a build then judges it by its shapes
-        model_input = fixed_input(inputs, metadata, hints.size, 1)
-        outputs = [output.with_batch(model_input.shape[0]) for output in outputs]
+        model_input = fixed_input(outline.inputs, outline.metadata, hints.size, batch=1)
+        outputs = outputs_for_batch(outline.outputs, model_input.shape[0])
         if any(-1 in output.shape for output in outputs):
             raise CannotCheck("only TensorRT can tell the sizes of its outputs") from None
-        hints.describe([model_input], outputs, metadata)
+        hints.describe([model_input], outputs, outline.metadata)
 
 
-def _describe_engine(config: Config, file: ModelFile, hints: ModelHints) -> None:
+def _check_engine(config: Config, file: ModelFile, hints: ModelHints) -> None:
     reason = why_no_gpu()
     if reason:
         raise CannotCheck(f"only TensorRT can read an engine, and it cannot be used: {reason}")

@@ -26,7 +26,8 @@ class Calibration:
         self._config = config
         file = fetch(config.model.source, config.model.sha256, config.paths.cache)
         require_onnx(file)
-        self._model_file = file_at_given_size(config, file)  # a table names tensors, so it serves every input size
+        # A table names tensors, so it serves every input size.
+        self._model_file = file_at_given_size(config, file, hints_for(config, file))
         self.default_path = calibration_table_path(config, file)  # where `precision: int8` looks for the table
 
     def check_default_path(self) -> None:

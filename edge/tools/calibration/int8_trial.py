@@ -18,7 +18,7 @@ from edge.inference.cpu.letterbox import Placement, letterbox, place_frame
 from edge.inference.cpu.onnx_session import OnnxSession
 from edge.inference.cpu.suppress import find_detections
 from edge.inference.loader import hints_for
-from edge.inference.selection import labels_of, selection_of
+from edge.inference.selection import labels_for_layout, selection_of
 from edge.models import onnx_file
 from edge.models.calibration_table import scales_of, without_tensors
 from edge.models.fetch import ModelFile
@@ -44,7 +44,7 @@ class Int8Trial:
     def __init__(self, config: Config, file: ModelFile) -> None:
         self._path = file.path
         self._backend = CpuBackend(file, hints_for(config, file))
-        self._selection = selection_of(config.detection, labels_of(config, self._backend))
+        self._selection = selection_of(config.detection, labels_for_layout(config, self._backend.layout))
         self._samples: List[_TrialSample] = []
 
     def keep_samples(self, pictures: Iterable[Picture], count: int) -> Iterator[Picture]:

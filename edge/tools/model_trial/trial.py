@@ -19,6 +19,7 @@ from edge.inference.cpu.suppress import find_detections
 from edge.inference.loader import file_at_given_size, hints_for
 from edge.inference.phantoms import pictures_without_objects
 from edge.models.classifier_preprocessing import with_stand_ins
+from edge.models.families import ModelHints
 from edge.models.fetch import ModelFile, fetch
 from edge.models.labels import choose_labels
 from edge.models.layout import ModelLayout
@@ -95,9 +96,9 @@ class ModelTrial:
         if file.is_engine:
             raise UserError(f"{file.path} is a TensorRT engine, and a trial runs on the CPU; name its ONNX file")
         self._model_name = file.name
-        path = _file_to_run(config, file).path
-        self._session = OnnxSession(path, read_metadata(path))
         hints = hints_for(config, file)._replace(check_classes=None)
+        path = _file_to_run(config, file, hints).path
+        self._session = OnnxSession(path, read_metadata(path))
         self._labels: Dict[str, Tuple[str, ...]] = {}  # by family
         candidates = plausible_candidates(self._session.describe, hints)
         refusals = []
@@ -198,14 +199,12 @@ class ModelTrial:
         return find_detections(outputs, layout.head, selection, place_region(region, layout.input))
 
 
-def _file_to_run(config: Config, file: ModelFile) -> ModelFile:
+def _file_to_run(config: Config, file: ModelFile, hints: ModelHints) -> ModelFile:
     """Returns the model at the size that the options give. Raises UserError."""
     try:
-        return file_at_given_size(config, file)
+        return file_at_given_size(config, file, hints)
     except UserError:
-        if isinstance(config.model.input_size, str):
+        if hints.size is None:
             raise
     # A resized graph is checked on pictures, which takes a preprocessing. Any will do for that.
-    stand_ins = with_stand_ins(hints_for(config, file).preprocess)
-    model = config.model.replace(preprocess=config.model.preprocess.replace(**stand_ins))
-    return file_at_given_size(config.replace(model=model), file)
+    return file_at_given_size(config, file, hints._replace(preprocess=with_stand_ins(hints.preprocess)))

@@ -1,4 +1,4 @@
-"""Builds, exports and imports the detector's engine, at the input size that the daemon would use."""
+"""Builds, exports and imports one model's engine, at the input size that the daemon would use."""
 
 import logging
 from pathlib import Path
@@ -24,10 +24,12 @@ class _NoBuildNow(Exception):
     """An engine cannot be built beside the daemon, which has another one."""
 
 
-class DetectorEngine:
-    def __init__(self, config: Config) -> None:
+class ModelEngine:
+    """The engine of `config.model`. For a classifier, give its `config_of_classifier` and its section."""
+
+    def __init__(self, config: Config, section: str = "model") -> None:
         self._config = config
-        self._loader = ModelLoader(config)
+        self._loader = ModelLoader(config, section=section)
         self.file = self._loader.model.file
         self.precision = config.model.precision
 
@@ -52,7 +54,14 @@ class DetectorEngine:
         return source.path
 
     def export(self, before_build: Callable[[], bool]) -> bytes:
-        """Returns the engine's file. `before_build` may refuse a build, and returns whether a daemon is running.
+        """Returns the engine's file. `before_build` may refuse a build, and returns whether a daemon is running."""
+        size = self._size_to_export(before_build) if self._loader.engines else self._loader.given_size
+        source = self._loader.engine_source(size)
+        source.ensure(before_build)
+        return source.path.read_bytes()
+
+    def _size_to_export(self, before_build: Callable[[], bool]) -> Optional[InputSize]:
+        """Builds the engine that fits the cameras, and returns the best size that there then is.
 
         A daemon may still be working with an engine of another size. If no build can be made beside it, that is taken.
         """
@@ -73,13 +82,10 @@ class DetectorEngine:
 
         try:
             source.ensure(check_room)
-            size = self._loader.size_for(pictures, prefer_cached=not pictures)  # the new engine may be a slower one
         except _NoBuildNow:
             log.warning("the engine that fits the cameras is not built yet, so this is the one that the daemon uses")
-            size = self._loader.size_for(pictures, prefer_cached=True)
-        source = self._loader.engine_source(size)
-        source.ensure(before_build)
-        return source.path.read_bytes()
+            return self._loader.size_for(pictures, prefer_cached=True)
+        return self._loader.size_for(pictures, prefer_cached=not pictures)  # the new engine may be a slower one
 
     def import_engine(self, export: "ExportedEngine", gpu_is_busy: bool) -> Path:
         """Checks and tests an exported engine, and returns its path in the cache."""
