@@ -53,6 +53,8 @@ def test_an_alert_that_waits_at_the_end_is_decided_by_the_votes_so_far(replay, t
     before = [spot_picture(bottom_right="green")] * 50
     time_for_two_votes = [spot_picture(top_left="red", bottom_right="green")] * 9
     write_video(tmp_path / "spots.avi", before + time_for_two_votes)
-    *_, last_frame, alert = replay(alerts={"warm": {"attributes": {"colour": "red"}}}).records
+    done = replay(alerts={"warm": {"attributes": {"colour": "red"}}})
+    alert = json.loads(done.out.splitlines()[-1])
+    last_frame = done.records[-1]
     assert (alert["type"], alert["label"]) == ("alert", "r")
     assert not any("attributes" in found for found in last_frame["detections"] if found["label"] == "r")

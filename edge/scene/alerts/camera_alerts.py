@@ -100,7 +100,7 @@ class CameraAlerts:
 
         Returns those that fire. `frame` is the camera's last.
         """
-        facts = self._facts(frame.stream_time, (), {zone: () for zone in self._zones}, frame_copy)
+        facts = self._facts(frame.stream_time, (), dict.fromkeys(self._zones, ()), frame_copy)
         firings = []
         for name, rule in self.applied_alerts.items():
             waiting = list(self._waiting.objects_of(name))
