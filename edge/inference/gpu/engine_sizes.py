@@ -6,9 +6,9 @@ Where a size may be None, that stands for the model's native size.
 import json
 import logging
 import math
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Any, Callable, Dict, List, Optional, Sequence, Tuple
+from typing import Any, Callable, Dict, Iterator, List, Optional, Sequence, Tuple, Type
 
 from edge.core.errors import EdgeError
 from edge.inference.fitting.fitter import ModelFitter
@@ -45,8 +45,35 @@ class SizeRecord:
         return self._read().get(f"failures at {_name_of(size)}", 0)
 
     def set_failures(self, size: Optional[InputSize], count: int) -> None:
+        if count == self.failures(size):
+            return
         with suppress(OSError):  # a full disk is the likely cause of the failure too
             self._write({**self._read(), f"failures at {_name_of(size)}": count})
+
+    @contextmanager
+    def counting_failure(
+        self, size: Optional[InputSize], before_build: Callable[[], bool], excused: Tuple[Type[Exception], ...] = ()
+    ) -> Iterator[Callable[[], bool]]:
+        """Surrounds the opening of an engine, and yields what to call in place of `before_build`.
+
+        A build counts as failed from its start, so that one that takes the whole board down is not begun for ever.
+        That is undone if it is cancelled, or ends with one of the `excused` errors. A success clears the count.
+        """
+        earlier_failures = self.failures(size)
+
+        def start_build() -> bool:
+            gpu_is_busy = before_build()
+            self.set_failures(size, earlier_failures + 1)
+            return gpu_is_busy
+
+        try:
+            yield start_build
+        except BaseException as error:
+            was_cancelled = not isinstance(error, Exception)
+            if was_cancelled or isinstance(error, excused):
+                self.set_failures(size, earlier_failures)
+            raise
+        self.set_failures(size, 0)
 
     def _read(self) -> Dict[str, Any]:
         try:
@@ -159,26 +186,9 @@ class SizedEngines:
     def open_beside_another(
         self, size: Optional[InputSize], before_build: Callable[[], bool], contexts: Optional[int]
     ) -> GpuBackend:
-        """Opens the engine of this size while another one works, and counts the builds that fail.
-
-        A build counts as failed from its start, so that one that takes the whole board down is not begun for ever.
-        """
-        failures = self.record.failures(size)
-
-        def count_build() -> bool:
-            gpu_is_busy = before_build()
-            self.record.set_failures(size, failures + 1)
-            return gpu_is_busy
-
-        has_failed = False
-        try:
-            return self._source_for(size).open_backend(count_build, contexts)
-        except Exception:  # a build that is cancelled ends with another kind of exception
-            has_failed = True
-            raise
-        finally:
-            if not has_failed and self.record.failures(size) != failures:
-                self.record.set_failures(size, failures)
+        """Opens the engine of this size while another one works, and counts the builds that fail."""
+        with self.record.counting_failure(size, before_build) as start_build:
+            return self._source_for(size).open_backend(start_build, contexts)
 
     def import_engine(self, export: ExportedEngine, gpu_is_busy: bool) -> Path:
         """Imports an engine of whatever size, which is then used as it is. Returns its path in the cache."""
