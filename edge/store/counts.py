@@ -218,7 +218,7 @@ class StoredCounts(abc.ABC):
             figures = []
             for place, its_spans in watched.items():
                 camera, name = place
-                coverage = round(its_spans.seconds_in(start, elapsed_to) / (elapsed_to - start), 3)
+                coverage = _coverage(its_spans.seconds_in(start, elapsed_to), elapsed_to - start)
                 has_unsynced_counts = (start, place) in self._unsynced_intervals
                 is_synced = not has_unsynced_counts and not watched_unsynced[place].seconds_in(start, end)
                 figures.append(FigureCounts(camera, name, values.get(place, {}), coverage, is_synced))
@@ -236,6 +236,13 @@ class StoredCounts(abc.ABC):
                 for label in labels.get((camera, name)) or [None]:
                     counted = nothing_counted if label is None else by_label.get(label, nothing_counted)
                     yield dict(zip(self.columns, (*times, camera, name, label, *counted, coverage, is_synced)))
+
+
+def _coverage(watched_seconds: int, seconds: int) -> float:
+    """Returns the share to three decimals. It is never rounded down to 0, which means that nothing was watched."""
+    if not watched_seconds:
+        return 0.0
+    return max(round(watched_seconds / seconds, 3), 0.001)
 
 
 class LineCounts(StoredCounts):

@@ -34,6 +34,13 @@ def test_nobody_came_differs_from_the_camera_was_down(state, clock, zone):
     assert sorted(os.listdir(state)) == ["events.db", "events.lock", "store.json"]
 
 
+def test_a_few_seconds_of_a_day_do_not_pass_for_not_watched(state, clock, zone):
+    with DispatcherRig(state) as unit:
+        clock.run(unit, 5)
+    days = counts("--every", "1d", "--since", "2026-02-28", "--until", "2026-03-02")
+    assert [coverage for _, _, _, coverage, _ in days] == [0, 0.001]
+
+
 def test_a_frozen_daemon_covers_nothing(state, clock, zone):
     with DispatcherRig(state) as unit:
         clock.run(unit, 90)
