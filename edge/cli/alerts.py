@@ -11,8 +11,8 @@ import click
 from edge.cli.config_loading import load_config, prepare_config
 from edge.cli.flags import common_options, config_flag, given_config_file, json_option
 from edge.cli.output import emit, emit_json, emit_table
+from edge.config.alert_checks import check_alert_name
 from edge.config.options import Config
-from edge.core.commands import check_alert_name
 from edge.core.errors import EdgeError, UserError
 from edge.tools.alert_switches import live_switches, running_daemon, stored_switches, switch_alerts
 from edge.tools.daemon_status import runtime_folders

@@ -17,6 +17,7 @@ from edge.core.errors import EdgeError, UserError, suggest
 from edge.store import file
 from edge.store.event_filter import EventOptions, parse_filter
 from edge.store.event_queries import EventReader
+from edge.util.quoting import quoted
 
 log = logging.getLogger(__name__)
 
@@ -78,7 +79,7 @@ def _warn_of_unknown_cameras(names: Collection[str], configured: Collection[str]
     for name in names:
         if name not in configured:
             remedy = suggest(name, configured) if configured else "name the configuration with -c"
-            log.warning("--camera: there is no camera %r; %s", name, remedy)
+            log.warning("--camera: there is no camera %s; %s", quoted(name), remedy)
 
 
 def _follow(reader: EventReader) -> None:

@@ -1,13 +1,13 @@
 """Checks each alert against the rest of the configuration. The checks that need a model are in scene/alert_rules.py."""
 
-from typing import Iterator, List, Mapping, Tuple
+from typing import Collection, Iterator, List, Mapping, Optional, Tuple
 
 from edge.config.options import CameraConfig, Config
 from edge.config.options.alerts import LINE, ROUTE, ZONE, AlertConfig, AlertPlace, places_of
 from edge.config.parsing import all_known
 from edge.config.tree import MissingFigure, Problem, problem_with
-from edge.core.errors import suggest
-from edge.util.masking import mask
+from edge.core.errors import UserError, suggest
+from edge.util.quoting import quoted
 
 
 def alert_problems(config: Config) -> Iterator[Problem]:
@@ -20,6 +20,14 @@ def alert_problems(config: Config) -> Iterator[Problem]:
         yield from _why_it_fits_no_camera(name, alert, config.cameras)
         if all_known(config.detection):
             yield from _unreachable_count(name, alert, config.detection.max_detections)
+
+
+def check_alert_name(name: Optional[str], alerts: Collection[str]) -> None:
+    """Raises UserError unless a command's name is one of the alerts. None stands for all, so there must be some."""
+    if not alerts:
+        raise UserError("there are no alerts; add one under `alerts` in the configuration")
+    if name is not None and name not in alerts:
+        raise UserError(f"there is no alert {quoted(name)}; {suggest(name, alerts)}")
 
 
 def without_unfitting_alerts(config: Config) -> Tuple[Config, List[Problem]]:
@@ -46,7 +54,7 @@ def _why_it_fits_no_camera(name: str, alert: AlertConfig, cameras: Mapping[str, 
         return
     if alert.camera is not None:
         if alert.camera not in cameras:
-            message = f"there is no camera {mask(alert.camera)!r}; {suggest(alert.camera, cameras)}"
+            message = f"there is no camera {quoted(alert.camera)}; {suggest(alert.camera, cameras)}"
             yield problem_with(alert.camera, f"alerts.{name}.camera", message)
             return
         cameras = {alert.camera: cameras[alert.camera]}
@@ -84,7 +92,7 @@ def alert_warnings(config: Config) -> Iterator[Problem]:
 
 def _missing_place(place: AlertPlace, cameras: Mapping[str, CameraConfig]) -> str:
     owner = f"camera {next(iter(cameras))} has no" if len(cameras) == 1 else "no camera has a"
-    return MissingFigure(f"{owner} {place.kind} {mask(place.name)!r}; {_suggest_place(place, cameras)}")
+    return MissingFigure(f"{owner} {place.kind} {quoted(place.name)}; {_suggest_place(place, cameras)}")
 
 
 def _suggest_place(place: AlertPlace, cameras: Mapping[str, CameraConfig]) -> str:

@@ -9,7 +9,7 @@ from edge.config.parsing import all_known
 from edge.config.tree import ConfigError, Problem, problem_with
 from edge.core.errors import suggest
 from edge.models.labels import normalise_label
-from edge.util.masking import mask
+from edge.util.quoting import quoted
 
 
 def attribute_problems(config: Config) -> Iterator[Problem]:
@@ -44,7 +44,7 @@ def _why_it_never_comes(config: Config, name: str, alert: AlertConfig, classifie
     classifier = config.classifiers.get(classifier_name)
     if classifier is None:
         remedy = suggest(classifier_name, config.classifiers) if config.classifiers else "add it under `classifiers`"
-        message = f"there is no classifier {mask(classifier_name)!r}; {remedy}"
+        message = f"there is no classifier {quoted(classifier_name)}; {remedy}"
         yield problem_with(classifier_name, f"alerts.{name}.attributes", message)
         return
     if not all_known(classifier, config.detection):
@@ -65,5 +65,5 @@ def _unknown_labels(name: str, alert: AlertConfig, classifier: str, labels: Sequ
     known = set(map(normalise_label, labels))
     for label in alert.attributes.get(classifier, ()):
         if normalise_label(label) not in known:
-            message = f"the classifier {classifier} has no label {mask(label)!r}; {suggest(label, labels)}"
+            message = f"the classifier {classifier} has no label {quoted(label)}; {suggest(label, labels)}"
             yield problem_with(label, f"alerts.{name}.attributes.{classifier}", message)

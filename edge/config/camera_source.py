@@ -77,7 +77,7 @@ def parse_source(text: str, folder: Path) -> Source:
     """Returns the source that a text names. A relative path starts at `folder`. Raises UserError."""
     if text.startswith(PIPELINE_PREFIX):
         return _parse_pipeline(text)
-    if re.fullmatch(r"[0-9]+", text):
+    if re.fullmatch(r"[0-9]{1,9}", text):
         return Source(USB, f"/dev/video{int(text)}")
     path = os.path.join(folder, text)
     if re.match(r"/dev/(video|v4l/)", text) or os.path.realpath(path).startswith("/dev/video"):
@@ -106,7 +106,7 @@ def _parse_url(text: str) -> Source:
     scheme, _, rest = text.partition("://")
     scheme = scheme.lower()
     if scheme == "csi":
-        if not re.fullmatch(r"[0-9]+", rest):
+        if not re.fullmatch(r"[0-9]{1,9}", rest):
             raise UserError("csi:// is followed by the sensor's number; write csi://0")
         return Source(CSI, str(int(rest)))
     if scheme not in _NETWORK_SCHEMES:

@@ -13,12 +13,12 @@ from edge.config.scalars import check_name
 from edge.config.sections import NamedSections, Section, show_optional
 from edge.config.tree import ConfigError, Place
 from edge.core.errors import UserError
+from edge.util.quoting import quoted
 
 NAMED_KINDS = ("zones", "lines", "routes")
 SINGLE_KINDS = ("ignore", "region")
 
 _LEVELS = 4  # of lists and mappings. A figure has three, and a fourth gets its option's own message
-_LONGEST_QUOTE = 60  # characters
 _CONTROL_CHARACTER = re.compile("[\x00-\x1f\x7f-\x9f\ud800-\udfff]")
 
 
@@ -57,7 +57,7 @@ def check_figure_key(key: str) -> None:
         check_name(name)
     elif key not in SINGLE_KINDS:
         raise UserError(
-            f"{key[:_LONGEST_QUOTE]!r} is not a figure; only named zones, lines and routes, `ignore` and `region` can "
+            f"{quoted(key)} is not a figure; only named zones, lines and routes, `ignore` and `region` can "
             "be saved, so change anything else in the configuration's files"
         )
 

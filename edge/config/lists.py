@@ -10,6 +10,7 @@ from edge.config.tree import Node
 from edge.core.errors import UserError
 from edge.core.limits import POINTS, check_count
 from edge.util.polygons import Rectangle
+from edge.util.quoting import shortened
 
 Shape = Tuple[Tuple[float, float], ...]  # points, in fractions of the frame
 
@@ -132,7 +133,9 @@ class _Coordinate(Number):
 
     def parse(self, text: str) -> Any:
         if _UncheckedFraction().parse(text) > 1:
-            raise UserError(f"{text} is outside the frame; points are fractions, so divide pixels by the frame's size")
+            raise UserError(
+                f"{shortened(text)} is outside the frame; points are fractions, so divide pixels by the frame's size"
+            )
         return super().parse(text)
 
 

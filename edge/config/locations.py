@@ -23,7 +23,9 @@ from edge.core.errors import UserError, suggest
 from edge.core.limits import CERTIFICATE_BYTES
 from edge.models.catalogue import catalogue
 from edge.util.masking import origin, show_address, show_pipeline, without_logins
+from edge.util.quoting import quoted
 
+_LONGEST_PATH = 4095  # characters, on Linux. Messages quote any shorter path whole
 _MODEL_URL = re.compile(r"https?://(\S*@)?([\w.-]+|\[[0-9a-fA-F:]+\])(:[0-9]+)?/\S+")
 _HUB_FILE = re.compile(r"hf://[^\s/]+/[^\s/]+/.+")
 _PASSWORD_PROPERTY = re.compile(r"""\s(user-pw|password|passphrase)=("[^"]*"|\S+)""")
@@ -39,6 +41,8 @@ def _absolute_path(text: str, node: Node) -> Path:
 
 def _require_readable(path: Path, context: ParseContext, shown_as: str = "") -> Path:
     if context.check_files and not os.access(str(path), os.R_OK):
+        if len(str(path)) > _LONGEST_PATH:
+            raise UserError("this is longer than any path can be; give the file's path")
         cause = "is not readable for this user" if os.path.exists(path) else "does not exist"
         raise UserError(f"{shown_as or path} {cause}; correct the path or put the file there")
     return path
@@ -161,7 +165,7 @@ class ModelSource(_Location):
         _refuse_address_without_scheme(text, node, context)
         path = _absolute_path(text, node)
         if "/" not in text and not path.suffix and not os.path.isfile(path):
-            raise UserError(f"{text!r} is neither in the catalogue nor a file; {suggest(text, catalogue())}")
+            raise UserError(f"{quoted(text)} is neither in the catalogue nor a file; {suggest(text, catalogue())}")
         return str(_require_readable(path, context, _indirect_name(node)))
 
     def show(self, value: str) -> str:

@@ -6,7 +6,8 @@ from typing import Any, Dict, Optional, Sequence
 from edge.config.parsing import Kind, ParseContext, Schema
 from edge.config.tree import Node
 from edge.core.errors import UserError, suggest
-from edge.util.masking import MASK, keep_variables, mask
+from edge.util.masking import MASK, keep_variables
+from edge.util.quoting import quoted, shortened
 
 NAME_PATTERN = "[a-z0-9_-]+"
 DECIMAL_COMMA = "write a decimal with a point, as in 0.5: a comma separates values"
@@ -15,15 +16,11 @@ _NUMBER = r"[-+]?(?:[0-9]+(?:\.[0-9]*)?|\.[0-9]+)(?:[eE][-+]?[0-9]{1,2})?"
 _VARIABLE_SCHEMA: Schema = {"type": "string", "pattern": r"\$\{"}
 
 
-def _quoted(text: str) -> str:
-    return repr(mask(text))
-
-
 def check_name(name: str) -> str:
     """Returns a valid name as it is. Raises UserError, with a spelling that would do, for any other."""
     if not re.fullmatch(NAME_PATTERN, name):
         better = re.sub(r"[^a-z0-9_]+", "-", name.partition(":")[0].lower()).strip("-") or "front"
-        raise UserError(f"a name may hold only a-z, 0-9, _ and -; try {better}")
+        raise UserError(f"a name may hold only a-z, 0-9, _ and -; try {shortened(better)}")
     return name
 
 
@@ -53,7 +50,7 @@ class Text(Scalar):
 
     def parse(self, text: str) -> str:
         if not re.fullmatch(self._pattern, text):
-            raise UserError(f"{_quoted(text)} does not fit; expected {self.summary}")
+            raise UserError(f"{quoted(text)} does not fit; expected {self.summary}")
         return text.lower() if self._lower else text
 
 
@@ -96,7 +93,7 @@ class Choice(Scalar):
 
     def parse(self, text: str) -> Any:
         if text.lower() not in self._by_word:
-            raise UserError(f"{_quoted(text)} is not a choice; {suggest(text, self._by_word)}")
+            raise UserError(f"{quoted(text)} is not a choice; {suggest(text, self._by_word)}")
         return self._by_word[text.lower()]
 
     def schema(self) -> Schema:
@@ -114,7 +111,7 @@ class Flag(Scalar):
 
     def parse(self, text: str) -> bool:
         if text.lower() not in self._WORDS:
-            raise UserError(f"{_quoted(text)} is neither true nor false; write one of those")
+            raise UserError(f"{quoted(text)} is neither true nor false; write one of those")
         return self._WORDS[text.lower()]
 
     def schema(self) -> Schema:
@@ -139,13 +136,13 @@ class Number(Scalar):
         if text.lower() in self._words:
             return text.lower()
         if re.search(r"[0-9],[0-9]", text):
-            raise UserError(f"{_quoted(text)} has a comma; write a decimal with a point, and no thousands separator")
+            raise UserError(f"{quoted(text)} has a comma; write a decimal with a point, and no thousands separator")
         match = re.fullmatch(rf"({_NUMBER})\s*(?:{self._unit})?", text, re.IGNORECASE)
         if match is None:
-            raise UserError(f"{_quoted(text)} is not a number; {self._expected}")
+            raise UserError(f"{quoted(text)} is not a number; {self._expected}")
         number = float(match.group(1))
         if not self._low <= number <= self._high or (self._whole and not number.is_integer()):
-            raise UserError(f"{text} does not fit; {self._expected}{self._percentage_hint(number)}")
+            raise UserError(f"{shortened(text)} does not fit; {self._expected}{self._percentage_hint(number)}")
         return int(number) if self._whole else number
 
     def _percentage_hint(self, number: float) -> str:
@@ -178,7 +175,7 @@ class Quantity(Scalar):
     def _amount(self, text: str) -> float:
         match = re.fullmatch(rf"(?P<number>{_NUMBER})\s*(?P<unit>[a-z]*)", text.lower())
         if match is None or match["unit"] not in self._factors:
-            raise UserError(f"{_quoted(text)} is not a {self.summary}; {self._remedy(text)}")
+            raise UserError(f"{quoted(text)} is not a {self.summary}; {self._remedy(text)}")
         return round(float(match["number"]) * self._factors[match["unit"]], 6)
 
     def _remedy(self, text: str) -> str:
@@ -187,9 +184,9 @@ class Quantity(Scalar):
     def parse(self, text: str) -> float:
         amount = self._amount(text)
         if amount < self._amount(self._minimum):
-            raise UserError(f"{text} is too little; give at least {self._minimum}, with its unit")
+            raise UserError(f"{shortened(text)} is too little; give at least {self._minimum}, with its unit")
         if self._maximum is not None and amount > self._amount(self._maximum):
-            raise UserError(f"{text} is too much; give at most {self._maximum}")
+            raise UserError(f"{shortened(text)} is too much; give at most {self._maximum}")
         return amount
 
     def show(self, value: float) -> str:

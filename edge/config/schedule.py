@@ -8,7 +8,7 @@ from edge.config.scalars import Scalar
 from edge.config.tree import Node
 from edge.core.errors import UserError, suggest
 from edge.core.limits import ALERT_PERIODS
-from edge.util.masking import mask
+from edge.util.quoting import quoted, shortened
 
 MINUTES_PER_DAY = 24 * 60
 
@@ -47,12 +47,12 @@ class _TimeOfDay(NamedTuple):
 def _read_time(text: str) -> _TimeOfDay:
     match = _TIME.fullmatch(_TIME_WORDS.get(text, text))
     if match is None:
-        raise UserError(f"{mask(text)!r} is not a time of day; write hours and minutes, as in {_HOURS_EXAMPLE}")
+        raise UserError(f"{quoted(text)} is not a time of day; write hours and minutes, as in {_HOURS_EXAMPLE}")
     hour = int(match["hour"])
     minute = int(match["minute"] or 0)
     half = match["half"]
     if minute > 59 or hour * 60 + minute > MINUTES_PER_DAY or (half and not 1 <= hour <= 12):
-        raise UserError(f"there is no time {text}; write one from 00:00 to 24:00")
+        raise UserError(f"there is no time {shortened(text)}; write one from 00:00 to 24:00")
     if half:
         hour = hour % 12 + (12 if half == "p" else 0)
     could_be_pm = not half and hour <= 12 and not match["hour"].startswith("0")
@@ -75,10 +75,12 @@ class _PeriodKind(Scalar):
     def parse(self, text: str) -> DailyPeriod:
         ends = [end.strip() for end in _RANGE_SIGN.split(text.lower())]
         if len(ends) != 2 or not all(ends):
-            raise UserError(f"{mask(text)!r} is not a period; give its start and its end, as in {_HOURS_EXAMPLE}")
+            raise UserError(f"{quoted(text)} is not a period; give its start and its end, as in {_HOURS_EXAMPLE}")
         start, end = map(_read_time, ends)
         if _is_ambiguous(start, end):
-            raise UserError(f"{text} does not say which times are after noon; use 24 hours, as in 09:00-17:00")
+            raise UserError(
+                f"{shortened(text)} does not say which times are after noon; use 24 hours, as in 09:00-17:00"
+            )
         length = (end.minutes - start.minutes) % MINUTES_PER_DAY
         return DailyPeriod(start.minutes, length or MINUTES_PER_DAY)
 
@@ -96,15 +98,15 @@ def _read_day(text: str) -> int:
         if len(letters) >= 2 and f"{name}s".startswith(letters):
             return number
     if re.search(r"[\s/]", letters):
-        raise UserError(f"{mask(letters)!r} is not a day; put commas between days, as in mon, wed")
-    raise UserError(f"{mask(letters)!r} is not a day; {suggest(letters, _DAY_NAMES)}")
+        raise UserError(f"{quoted(letters)} is not a day; put commas between days, as in mon, wed")
+    raise UserError(f"{quoted(letters)} is not a day; {suggest(letters, _DAY_NAMES)}")
 
 
 class _DayRangeKind(Scalar):
     def parse(self, text: str) -> DayRange:
         ends = _RANGE_SIGN.split(_DAY_GROUPS.get(text.lower(), text.lower()))
         if len(ends) > 2:
-            raise UserError(f"{mask(text)!r} is not a range of days; write mon-fri, or list them as in [mon, wed, fri]")
+            raise UserError(f"{quoted(text)} is not a range of days; write mon-fri, or list them as in [mon, wed, fri]")
         first = _read_day(ends[0])
         last = _read_day(ends[-1])
         count = (last - first) % 7 + 1

@@ -7,6 +7,7 @@ from edge.config.parsing import FAILED, Kind, ParseContext, Schema
 from edge.config.scalars import DECIMAL_COMMA, NAME_PATTERN, NO_SECRET, Secret, check_name
 from edge.config.tree import Node, Place, Problem, WrittenName, join_keys
 from edge.core.errors import UserError, suggest
+from edge.util.quoting import shortened
 
 REQUIRED: Any = object()  # the default of an option that must be given
 Conflicts = Iterator[Tuple[str, str]]  # for each fault, the option's name or dotted path, and the message
@@ -163,7 +164,7 @@ class SectionOf(Kind):
             remedy = f"did you mean {join_keys(key, nested_keys[0])}? Check the indentation"
         else:
             remedy = suggest(name, self.section.declarations())
-        return Problem(entry.place, join_keys(key, name), f"unknown key; {remedy}")
+        return Problem(entry.place, join_keys(key, shortened(name)), f"unknown key; {remedy}")
 
     def show(self, value: Section) -> Dict[str, Any]:
         options = value.declarations()

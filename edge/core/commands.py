@@ -5,7 +5,6 @@ from concurrent.futures import Future
 from typing import (
     Any,
     Callable,
-    Collection,
     Deque,
     Dict,
     List,
@@ -18,9 +17,7 @@ from typing import (
     Union,
 )
 
-from edge.core.errors import UserError, suggest
-
-_LONGEST_QUOTE = 60  # characters
+from edge.core.errors import UserError
 
 
 class SwitchAlerts(NamedTuple):
@@ -84,12 +81,3 @@ class CommandQueue:
         """Returns the commands of one kind that are waiting now, oldest first, each with the future of its outcome."""
         waiting = self._waiting[kind]
         return [waiting.popleft() for _ in range(len(waiting))]
-
-
-def check_alert_name(name: Optional[str], alerts: Collection[str]) -> None:
-    """Raises UserError unless the name is one of the alerts. None stands for all, of which there must be some."""
-    if not alerts:
-        raise UserError("there are no alerts; add one under `alerts` in the configuration")
-    if name is not None and name not in alerts:
-        shown = name[:_LONGEST_QUOTE]
-        raise UserError(f"there is no alert {shown!r}; {suggest(shown, alerts)}")

@@ -20,10 +20,9 @@ from edge.core.errors import EdgeError, UserError, suggest
 from edge.core.events import FIGURES_SAVED, Event
 from edge.service.config_files import ConfigFiles
 from edge.service.reconcile import ModelState, Reconciler
+from edge.util.quoting import quoted
 
 log = logging.getLogger(__name__)
-
-_LONGEST_QUOTE = 60  # characters
 
 
 class FigureSaves:
@@ -98,8 +97,7 @@ class FigureSaves:
         camera = command.camera
         cameras = self._reconciler.config.cameras
         if camera not in cameras:
-            shown = camera[:_LONGEST_QUOTE]
-            raise UserError(f"there is no camera {shown!r}; {suggest(shown, cameras)}")
+            raise UserError(f"there is no camera {quoted(camera)}; {suggest(camera, cameras)}")
         if not has_camera(files, camera):
             raise UserError(
                 f"the camera {camera} comes from the command line, and figures are saved only for those of a "

@@ -5,7 +5,8 @@ import time
 from pathlib import Path
 from typing import Callable, Collection, FrozenSet, List, Optional, Sequence
 
-from edge.core.commands import CommandQueue, SwitchAlerts, check_alert_name, sender_of
+from edge.config.alert_checks import check_alert_name
+from edge.core.commands import CommandQueue, SwitchAlerts, sender_of
 from edge.core.errors import EdgeError, UserError
 from edge.core.events import ALERT_SWITCHED, Event
 from edge.core.status import SwitchesStatus

@@ -10,9 +10,9 @@ from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import Any, Dict, List, Optional, Sequence
 
+from edge.config.alert_checks import check_alert_name
 from edge.config.load import default_paths
 from edge.config.options import Config
-from edge.core.commands import check_alert_name
 from edge.core.errors import EdgeError, UserError
 from edge.health.status_file import is_running, read_status
 from edge.service.command_socket import socket_address

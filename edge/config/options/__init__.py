@@ -21,7 +21,7 @@ from edge.config.sections import Conflicts, NamedSections, Section, option, sect
 from edge.config.tree import Node
 from edge.core.errors import UserError, suggest
 from edge.core.limits import CAMERAS, CLASSIFIERS, EDIT_TOKEN_CHARACTERS, NAME_CHARACTERS, PLUGINS
-from edge.util.masking import mask
+from edge.util.quoting import quoted
 
 
 class DeviceConfig(Section):
@@ -150,7 +150,7 @@ class CheckName(Scalar):
     def parse(self, text: str) -> str:
         name = text.lower()
         if name not in self._NAMES and name.rpartition(".")[0] not in self._GROUPS:
-            raise UserError(f"there is no check {mask(text)!r}; {suggest(name, self._NAMES)}")
+            raise UserError(f"there is no check {quoted(text)}; {suggest(name, self._NAMES)}")
         return name
 
 

@@ -15,6 +15,7 @@ from edge.config.tree import MissingFigure
 from edge.core.errors import suggest
 from edge.core.limits import CLOSE_UPS, NAME_CHARACTERS, SHAPES
 from edge.util.polygons import WHOLE_FRAME, Rectangle
+from edge.util.quoting import quoted
 
 _ANCHOR = Choice("feet", "center")
 _OUTSIDE = "it can never count, as the model sees only `region`, and it is outside that; move it, or widen the region"
@@ -73,7 +74,7 @@ class RouteConfig(Section):
                 continue
             if name not in lines:
                 remedy = suggest(name, lines) if lines else "add it under the camera's `lines`"
-                yield end, MissingFigure(f"this camera has no line {name!r}; {remedy}")
+                yield end, MissingFigure(f"this camera has no line {quoted(name)}; {remedy}")
             elif all_known(lines[name]) and all_known(lines[name].anchor):
                 anchors.add(lines[name].anchor)
         if len(anchors) > 1 and self.distance is not None:

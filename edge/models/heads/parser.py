@@ -17,6 +17,7 @@ from edge.models.head_description import (
 )
 from edge.models.heads import words
 from edge.models.heads.consistency import check_consistent
+from edge.util.quoting import shortened
 
 _Reader = Callable[[Any, KeyPath], Any]
 
@@ -25,7 +26,6 @@ _DECIMAL = re.compile(r"[-+]?([0-9]{1,12}\.?[0-9]{0,20}|\.[0-9]{1,20})([eE][-+]?
 _EXTRA_NAME = re.compile(r"[A-Za-z][A-Za-z0-9_]{0,63}")
 _LARGEST_STRIDE = 4096
 _LARGEST_ANCHOR = 100_000  # pixels
-_LONGEST_QUOTE = 40  # characters
 
 
 def parse_head(data: Any, complete: bool = True) -> HeadDescription:
@@ -96,7 +96,7 @@ def _remedy_for_key(name: str, path: KeyPath, known: Collection[str]) -> str:
         return "it belongs directly below head, so check the indentation"
     if not path and (name in _BOX_KEYS or name in _COLUMN_KEYS):
         return "it belongs below a part such as boxes, so check the indentation"
-    return suggest(name[:_LONGEST_QUOTE], known)
+    return suggest(name, known)
 
 
 def _require(values: Dict[str, Any], path: KeyPath, key: str, remedy: str) -> None:
@@ -128,7 +128,7 @@ def _items(data: Any, path: KeyPath, most: int, example: str) -> List[Any]:
 def _number(data: Any, path: KeyPath, lowest: float, highest: float) -> float:
     text = _text(data, path).strip()
     if not (_DECIMAL.fullmatch(text) and lowest <= float(text) <= highest):
-        raise HeadError(path, f"expected a number from {lowest} to {highest}, not {text[:_LONGEST_QUOTE]}")
+        raise HeadError(path, f"expected a number from {lowest} to {highest}, not {shortened(text)}")
     return float(text)
 
 
@@ -147,7 +147,7 @@ def _word(choices: Collection[str]) -> _Reader:
         written = _text(data, path).strip().lower().replace("-", "_")
         word = written if written in choices else words.SYNONYMS.get(written)
         if word is None or word not in choices:
-            raise HeadError(path, f"{written[:_LONGEST_QUOTE]} is not known here; choose from {', '.join(choices)}")
+            raise HeadError(path, f"{shortened(written)} is not known here; choose from {', '.join(choices)}")
         return word
 
     return read
