@@ -17,9 +17,8 @@ from edge.config.options import Config
 from edge.core.errors import UserError
 from edge.health.status_file import read_status
 from edge.store.count_formats import write_counts
-from edge.store.counts import LineCounts, StoredCounts
+from edge.store.counts import LineCounts, RouteCounts, StoredCounts
 from edge.store.intervals import DEFAULT_EVERY, DEFAULT_SINCE, parse_every, parse_moment
-from edge.store.route_counts import RouteCounts
 from edge.store.watched_time import UnsavedCoverage, unsaved_coverage
 
 log = logging.getLogger(__name__)

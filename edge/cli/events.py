@@ -16,7 +16,7 @@ from edge.cli.stored import find_store, is_missing_or_empty
 from edge.core.errors import EdgeError, UserError, suggest
 from edge.store import file
 from edge.store.event_filter import EventOptions, parse_filter
-from edge.store.event_queries import EventReader
+from edge.store.event_reader import EventReader
 from edge.util.quoting import quoted
 
 log = logging.getLogger(__name__)

@@ -21,10 +21,11 @@ from edge.outputs.records import FrameRecordEncoder, event_record, new_run
 from edge.outputs.running import OutputRunner
 from edge.outputs.sink import RecordSink
 from edge.store.clock import WallClock
+from edge.store.commit import PendingEvent
 from edge.store.coverage import watched_with
 from edge.store.outbox import OutgoingEvent
 from edge.store.tables import LineTotals
-from edge.store.writer import PendingEvent, StoreWriter
+from edge.store.writer import StoreWriter
 
 log = logging.getLogger(__name__)
 

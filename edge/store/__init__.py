@@ -1,4 +1,5 @@
 """The SQLite file that holds events, what each destination is owed, counts and coverage.
 
-`writer` is the daemon's way in, and `counts` and `route_counts` read. `schema` has the tables and their migrations.
+writer.py is the daemon's way in, and schema.py has the tables and their migrations. counts.py reads counts,
+event_reader.py reads events for `edge events`, and event_search.py does so for the page.
 """

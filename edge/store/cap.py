@@ -4,9 +4,10 @@ import collections
 import sqlite3
 from typing import Counter, NamedTuple, Optional
 
+from edge.store.intervals import DAY
 from edge.store.schema import COUNT_TABLES
 
-_DAY = 86400  # seconds
+RAISE_CAP = "raise outputs.store.max_size"  # the remedy for what it drops
 
 
 class DroppedRows(NamedTuple):
@@ -28,7 +29,7 @@ def trim(db: sqlite3.Connection, max_size: float) -> DroppedRows:
         first, last, record_bytes = db.execute(query).fetchone()
         oldest_count_at = _oldest_count_time(db) if record_bytes < max_size / 4 else None
         if oldest_count_at is not None:
-            counted += _drop_counts_before(db, oldest_count_at // 60 * 60 + _DAY)
+            counted += _drop_counts_before(db, oldest_count_at // 60 * 60 + DAY)
         elif first != last:  # the newest event stays, so that its number is not given again
             last_dropped = first + (last - first) // 10
             owed += _drop_events_to(db, last_dropped)

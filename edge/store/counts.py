@@ -1,4 +1,4 @@
-"""The rows of `edge counts`: what lines and routes have in common, and those of lines."""
+"""The rows of `edge counts`: `LineCounts` for lines, `RouteCounts` for routes, and what the two have in common."""
 
 import abc
 import collections
@@ -21,14 +21,12 @@ from typing import (
 )
 
 from edge.config.options import CameraConfig
-from edge.core.errors import EdgeError, UserError
 from edge.store.coverage import ROUTE_PREFIX, watched_with
-from edge.store.file import is_damage, open_to_read
+from edge.store.file import SQLITE_ERRORS, explain_failed_read, open_to_read
 from edge.store.intervals import Interval, interval_at, intervals, local_time
 from edge.store.schema import COUNT_TABLES, format_of
+from edge.store.speeds import decode_speeds, percentile_kmh
 from edge.store.watched_time import SpanUnion, WatchedSpan
-
-COLUMNS = ("start", "end", "camera", "line", "label", "in", "out", "coverage", "clock_synced")
 
 CountRow = Dict[str, Any]  # by column
 _Place = Tuple[str, str]  # a camera, and one of its lines or routes
@@ -54,7 +52,7 @@ class _Total(NamedTuple):
     direction: str  # empty for a route
 
 
-class IntervalTally(NamedTuple):
+class _IntervalTally(NamedTuple):
     """What one total has counted in an interval."""
 
     direction: str
@@ -104,7 +102,7 @@ class StoredCounts(abc.ABC):
         self._unsynced_intervals: Set[Tuple[int, _Place]] = set()  # each by its start
 
     @abc.abstractmethod
-    def _sum_up(self, tallies: Iterable[IntervalTally]) -> Sequence[Any]:
+    def _sum_up(self, tallies: Iterable[_IntervalTally]) -> Sequence[Any]:
         """Returns a row's values between `label` and `coverage`, from its tallies. There may be none."""
 
     @abc.abstractmethod
@@ -118,10 +116,8 @@ class StoredCounts(abc.ABC):
                 db.execute("BEGIN")  # so that all queries see the same state
                 self.read(db)
                 self._count_unsynced_outside(db)
-        except (sqlite3.Error, UnicodeDecodeError) as error:
-            if is_damage(error):
-                raise EdgeError(f"{path} is damaged ({error}); restart edge, which repairs it") from None
-            raise UserError(f"cannot read {path}: {error}; try with sudo") from None
+        except SQLITE_ERRORS as error:
+            raise explain_failed_read(path, error) from None
 
     def read(self, db: sqlite3.Connection) -> None:
         self.read_figures(db)
@@ -156,12 +152,12 @@ class StoredCounts(abc.ABC):
             self._keep_interval(start, db.execute(query, (start, end)).fetchall())
 
     def _keep_interval(self, start: int, sums: Iterable[Tuple[int, int, int, str, int]]) -> None:
-        tallies: DefaultDict[_RowKey, List[IntervalTally]] = collections.defaultdict(list)
+        tallies: DefaultDict[_RowKey, List[_IntervalTally]] = collections.defaultdict(list)
         for total_id, count, unsynced_count, speeds, speeds_length in sums:
             total = self._totals.get(total_id)
             if total is None or len(speeds) != speeds_length:  # SQLite may end a joined text at a zero byte
                 raise sqlite3.DatabaseError(f"a row of {self._table} is garbled")
-            tallies[total.row_key].append(IntervalTally(total.direction, count, speeds))
+            tallies[total.row_key].append(_IntervalTally(total.direction, count, speeds))
             if unsynced_count:
                 place, _ = total.row_key
                 self._unsynced_intervals.add((start, place))
@@ -248,14 +244,14 @@ def _coverage(watched_seconds: int, seconds: int) -> float:
 class LineCounts(StoredCounts):
     """The crossings of each line, by direction."""
 
-    columns = COLUMNS
+    columns = ("start", "end", "camera", "line", "label", "in", "out", "coverage", "clock_synced")
     what_is_counted = "crossings"
     _table = "counts"
     _first_format = 0
     _totals_columns = "id, camera, line, label, direction"
     _speeds_columns = "'', 0"
 
-    def _sum_up(self, tallies: Iterable[IntervalTally]) -> Tuple[int, int]:
+    def _sum_up(self, tallies: Iterable[_IntervalTally]) -> Tuple[int, int]:
         by_direction: DefaultDict[str, int] = collections.defaultdict(int)
         for tally in tallies:
             by_direction[tally.direction] += tally.objects
@@ -263,3 +259,26 @@ class LineCounts(StoredCounts):
 
     def _name_of(self, watched: str) -> Optional[str]:
         return None if watched.startswith(ROUTE_PREFIX) else watched
+
+
+class RouteCounts(StoredCounts):
+    """The trips on each route, and the percentiles of their speeds."""
+
+    columns = ("start", "end", "camera", "route", "label", "count", "median_kmh", "p85_kmh", "coverage", "clock_synced")
+    what_is_counted = "completed routes"
+    _table = "route_counts"
+    _first_format = 3
+    _totals_columns = "id, camera, route, label, ''"
+    _speeds_columns = "ifnull(group_concat(speeds, ''), ''), total(length(CAST(speeds AS BLOB)))"
+
+    def _sum_up(self, tallies: Iterable[_IntervalTally]) -> Tuple[int, Optional[float], Optional[float]]:
+        trips = 0
+        speeds: List[int] = []
+        for tally in tallies:
+            trips += tally.objects
+            speeds += decode_speeds(tally.speeds)
+        speeds.sort()
+        return trips, percentile_kmh(speeds, 50), percentile_kmh(speeds, 85)
+
+    def _name_of(self, watched: str) -> Optional[str]:
+        return watched[len(ROUTE_PREFIX) :] if watched.startswith(ROUTE_PREFIX) else None

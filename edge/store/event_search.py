@@ -8,16 +8,15 @@ import json
 import re
 import sqlite3
 import zlib
-from typing import Any, Collection, Dict, List, NamedTuple, Optional, Sequence, Tuple
+from typing import Any, Collection, Dict, List, NamedTuple, Optional, Tuple
 
 from edge.core.errors import UserError
 from edge.core.events import PLUGIN
 from edge.store.event_filter import EventFilter
-from edge.store.event_queries import EventRow, fields_of
+from edge.store.event_rows import EventRow, fields_of, first_row, read_rows
 
 _ROWS_IN_A_STEP = 20_000  # about 7 MB
 _FEWEST_CANDIDATES = 50  # that a step asks for, so that candidates which do not match take few steps
-_HIGHEST_NUMBER = 2**63 - 1
 # A record's time has 24 characters, and is followed by `clock_synced`. Only a plug-in's data can imitate that.
 _TIME_IN_RECORD = """substr(record, instr(record, '","clock_synced":') - 24, 24)"""
 
@@ -61,7 +60,7 @@ class EventSearch:
     def step(self, db: sqlite3.Connection) -> None:
         """Looks at the next events. `db` must be in a transaction. Raises StoreReplacedError."""
         if self.newest is None:
-            newest_row = _first_row(db, -_HIGHEST_NUMBER, _HIGHEST_NUMBER, newest_first=True)
+            newest_row = first_row(db, newest_first=True)
             self.newest = _bookmark_of(newest_row) if newest_row else START
         self._check_bookmark(db)
         first = self._next_row(db)
@@ -73,7 +72,7 @@ class EventSearch:
         if self.bookmark == START:
             return
         number = self.bookmark.number
-        row = _first_row(db, number, _HIGHEST_NUMBER, newest_first=False)
+        row = first_row(db, lowest=number)
         # The cap never drops the newest event, so there is a row with this number or a higher one.
         if row is None or (row.number == number and _bookmark_of(row) != self.bookmark):
             raise StoreReplacedError("the store has been deleted or replaced since; start again from the first page")
@@ -82,13 +81,11 @@ class EventSearch:
 
     def _next_row(self, db: sqlite3.Connection) -> Optional[EventRow]:
         """Returns the first event that has not been looked at."""
-        lowest, highest = -_HIGHEST_NUMBER, _HIGHEST_NUMBER
-        if self.bookmark != START:
-            if self._newest_first:
-                highest = self.bookmark.number - 1
-            else:
-                lowest = self.bookmark.number + 1
-        return _first_row(db, lowest, highest, self._newest_first)
+        if self.bookmark == START:
+            return first_row(db, newest_first=self._newest_first)
+        if self._newest_first:
+            return first_row(db, highest=self.bookmark.number - 1, newest_first=True)
+        return first_row(db, lowest=self.bookmark.number + 1)
 
     def _search_from(self, db: sqlite3.Connection, number: int) -> None:
         if self._newest_first:
@@ -96,7 +93,7 @@ class EventSearch:
         else:
             lowest, highest = number, number + _ROWS_IN_A_STEP
         most = max(self._limit - len(self.found), _FEWEST_CANDIDATES)
-        candidates = _rows(db, lowest, highest, self._newest_first, most, self._condition, self._arguments)
+        candidates = read_rows(db, most, lowest, highest, self._newest_first, self._condition, self._arguments)
         for row in candidates:
             self.bookmark = _bookmark_of(row)
             fields = fields_of(row)
@@ -105,33 +102,13 @@ class EventSearch:
             if len(self.found) == self._limit:
                 return
         if len(candidates) < most:  # the rest of this range holds no candidate
-            last = _first_row(db, lowest, highest, not self._newest_first)
+            last = first_row(db, lowest, highest, not self._newest_first)
             assert last is not None
             self.bookmark = _bookmark_of(last)
 
 
 def _bookmark_of(row: EventRow) -> Bookmark:
     return Bookmark(row.number, zlib.crc32(row.record))
-
-
-def _first_row(db: sqlite3.Connection, lowest: int, highest: int, newest_first: bool) -> Optional[EventRow]:
-    rows = _rows(db, lowest, highest, newest_first, most=1)
-    return rows[0] if rows else None
-
-
-def _rows(
-    db: sqlite3.Connection,
-    lowest: int,
-    highest: int,
-    newest_first: bool,
-    most: int,
-    condition: str = "1",
-    arguments: Sequence[str] = (),
-) -> List[EventRow]:
-    """Returns the first rows within a range of numbers that meet an SQL condition."""
-    query = f"""SELECT number, CAST(record AS BLOB) FROM events WHERE number BETWEEN ? AND ? AND {condition}
-        ORDER BY number {"DESC" if newest_first else "ASC"} LIMIT ?"""
-    return [EventRow(*row) for row in db.execute(query, (lowest, highest, *arguments, most))]
 
 
 def _narrowing_condition(wanted: EventFilter) -> Tuple[str, List[str]]:

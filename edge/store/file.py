@@ -7,10 +7,14 @@ from contextlib import closing, suppress
 from pathlib import Path
 from typing import Any, Dict, List, Union
 
+from edge.core.errors import EdgeError, UserError
 from edge.store import schema
 
 NAME = "events.db"
 CLAIMED_NAME = "events-merging-{}.db"  # of a rollback's file while it is merged; see rollback.py
+SQLITE_ERRORS = (sqlite3.Error, UnicodeDecodeError)  # the second comes of a message that quotes a garbled schema
+SQLITE_AND_OS_ERRORS = (*SQLITE_ERRORS, OSError)
+
 _LAST_PLAUSIBLE_FORMAT = 99  # a higher number is a damaged header
 _LOCK_TIMEOUT = 0.25  # seconds; short, since a stop must leave time to note what could not be stored
 _SIGNS_OF_DAMAGE = ("no such table", "no such column", "has no column", "unsupported file format", "Could not decode")
@@ -20,11 +24,18 @@ _WRITE_VERSION_OFFSET = 18
 
 def is_damage(error: BaseException) -> bool:
     """Tells a damaged file from a disk that is full, absent or slow. Python 3.6 does not give the error's code."""
-    if isinstance(error, UnicodeDecodeError):  # SQLite's message quotes a garbled schema
+    if isinstance(error, UnicodeDecodeError):
         return True
     if type(error) in (sqlite3.DatabaseError, sqlite3.DataError, sqlite3.IntegrityError):
         return True
     return isinstance(error, sqlite3.Error) and any(sign in str(error) for sign in _SIGNS_OF_DAMAGE)
+
+
+def explain_failed_read(path: Path, error: Exception) -> EdgeError:
+    """Returns what a command reports for one of SQLITE_ERRORS."""
+    if is_damage(error):
+        return EdgeError(f"{path} is damaged ({error}); restart edge, which repairs it")
+    return UserError(f"cannot read {path}: {error}; try with sudo")
 
 
 def parse_record(record: Union[str, bytes]) -> Dict[str, Any]:
@@ -50,7 +61,7 @@ def unmerged_files(state: Path) -> List[Path]:
 
 def store_path(state: Path) -> Path:
     """Returns the file that this release uses. After a rollback, the usual one is left alone."""
-    with suppress(sqlite3.Error, UnicodeDecodeError), closing(open_to_read(state / NAME)) as db:
+    with suppress(*SQLITE_ERRORS), closing(open_to_read(state / NAME)) as db:
         if schema.FORMAT < schema.format_of(db) <= _LAST_PLAUSIBLE_FORMAT:
             return rollback_path(state, schema.FORMAT)
     return state / NAME

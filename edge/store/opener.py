@@ -62,7 +62,7 @@ class StoreOpener:
             self._known_damage = None
             try:
                 return self._connect()
-            except (sqlite3.Error, UnicodeDecodeError) as error:
+            except file.SQLITE_ERRORS as error:
                 if not file.is_damage(error):
                     raise
                 self._known_damage = error
@@ -115,7 +115,7 @@ class StoreOpener:
         """Tries once in a run. A failure is only reported, since the store may still have room for new events."""
         try:
             rollback.merge_all(self._state, tables.db, self._repair_rollback_file)
-        except (sqlite3.Error, OSError, UnicodeDecodeError) as error:
+        except file.SQLITE_AND_OS_ERRORS as error:
             reason = getattr(error, "strerror", None) or error
             cause = f"the events that an earlier release stored in {self._state} cannot be taken in: {reason}"
             self._merge_problem = WorkerError(cause, "check the disk and the owner of those files, and restart edge")

@@ -40,7 +40,7 @@ def _open_sound(path: Path, repair: Repair) -> sqlite3.Connection:
     try:
         with closing(file.open_to_write(path)) as db:
             file.check(db)
-    except (sqlite3.Error, UnicodeDecodeError) as error:
+    except file.SQLITE_ERRORS as error:
         if not file.is_damage(error):
             raise
         repair(path, error)

@@ -1,23 +1,26 @@
-"""The one thread that writes the store, and fills the outboxes from it."""
+"""The one thread that writes the store, and fills the outboxes from it.
+
+Start at `StoreWriter._turn`. opener.py opens the store for it, and commit.py has its transaction.
+"""
 
 import logging
-import sqlite3
 import threading
 import time
 from collections import deque
 from contextlib import suppress
 from pathlib import Path
-from typing import Deque, Dict, List, Mapping, NamedTuple, Optional, Sequence, Set
+from typing import Deque, Dict, List, Mapping, Optional, Sequence
 
-from edge.core.events import Event
 from edge.core.status import CoverageSpan, OutputStatus
-from edge.store import cap, file, schema
-from edge.store.clock import ClockSetting, WallClock
-from edge.store.coverage import CameraLine, Coverage, WatchEnds
+from edge.store import cap, file
+from edge.store.clock import WallClock
+from edge.store.commit import Commit, PendingEvent, StoreChanges, WriterState, commit_changes
+from edge.store.coverage import CameraLine, Coverage
 from edge.store.ledger import STORE, Ledger, UnsavedLosses
 from edge.store.opener import StoreOpener
-from edge.store.outbox import MOST_HELD, NO_ROOM, Outbox, OutgoingEvent
-from edge.store.tables import LineTotals, StoreTables, last_event_number
+from edge.store.outbox import MOST_HELD, NO_ROOM, Outbox
+from edge.store.outboxes import Outboxes
+from edge.store.tables import LineTotals, StoreTables
 from edge.util.worker import Losses, Worker, WorkerError, disk_remedy
 
 log = logging.getLogger(__name__)
@@ -28,52 +31,6 @@ _MOST_IN_A_TRANSACTION = 200  # events
 _SAVE_DELIVERIES_AFTER = 1.0  # seconds; what was delivered since the last save is sent again after a crash
 _CHECK_FOLDER_EVERY = 2.0  # seconds
 _LAST_SAVE_WITHIN = 0.5  # seconds
-_RAISE_CAP = "raise outputs.store.max_size"
-_STORE_ERRORS = (sqlite3.Error, OSError, UnicodeDecodeError)
-
-
-class PendingEvent(NamedTuple):
-    """An event that the store does not have yet."""
-
-    event: Event
-    outgoing: OutgoingEvent
-    clock_setting: ClockSetting
-    destinations: Sequence[str]  # those that were on when it happened
-
-
-class _SavedState(NamedTuple):
-    """The values whose change calls for a transaction, even if no event has come."""
-
-    losses: Dict[str, int]
-    max_size: float
-    clock_setting: Optional[ClockSetting]
-
-
-class _OwedEvent(NamedTuple):
-    destination: str
-    id: str
-    number: int
-
-
-class _Changes(NamedTuple):
-    """What one transaction is to write. Other threads go on changing the originals meanwhile."""
-
-    events: List[PendingEvent]
-    finished: Dict[str, Set[int]]  # by destination, the numbers of the events that it is no longer owed
-    coverage: WatchEnds
-    state: _SavedState
-
-
-class _Commit(NamedTuple):
-    """What one transaction has done, and what the store holds after it."""
-
-    owed: List[_OwedEvent]
-    dropped: cap.DroppedRows
-    losses: Dict[str, int]
-    totals: LineTotals
-    trips: int
-    last_event: int
-    rows: Dict[str, int]
 
 
 class StoreWriter(Worker):
@@ -90,8 +47,7 @@ class StoreWriter(Worker):
         self._coverage = Coverage()
         self._held: Deque[PendingEvent] = deque()
         self._turned_away = 0  # events that found `_held` full, since the last commit
-        self._outboxes: Dict[str, Outbox] = {}  # by destination; replaced, never changed
-        self._outboxes_lock = threading.Lock()
+        self._outboxes = Outboxes(self._wake_up, self._is_failing)
         self._own_losses = Losses()
         self._stored_losses: Optional[Dict[str, int]] = None  # as the store has them, once it has been open
         self._ledger = Ledger(state, self._losses_of)
@@ -99,20 +55,13 @@ class StoreWriter(Worker):
         self._tables: Optional[StoreTables] = None
         self._folder_problem: Optional[WorkerError] = None
         self._folder_check_at = 0.0
-        self._saved_state: Optional[_SavedState] = None
+        self._saved_state: Optional[WriterState] = None
         self._saved_at = 0.0
 
     # For other threads. None of these waits, except `abandon`.
 
     def outbox(self, destination: str) -> Outbox:
-        """Returns a destination's outbox, which it makes if there is none.
-
-        Opening the store makes one for each destination that is owed events, so one that is made later starts empty.
-        """
-        with self._outboxes_lock:
-            if destination not in self._outboxes:
-                self._outboxes = {**self._outboxes, destination: Outbox(self._wake_up, self._is_failing)}
-            return self._outboxes[destination]
+        return self._outboxes.of(destination)
 
     def offer(self, pending: PendingEvent) -> None:
         """Queues an event for the store and its destinations."""
@@ -120,10 +69,10 @@ class StoreWriter(Worker):
             self._own_losses.add(1, NO_ROOM)
             self._turned_away += 1
             for name in pending.destinations:
-                self._outboxes[name].add_bypassing_store(pending.outgoing)
+                self._outboxes.of(name).add_bypassing_store(pending.outgoing)
         else:
             for name in pending.destinations:
-                self._outboxes[name].add(pending.outgoing)
+                self._outboxes.of(name).add(pending.outgoing)
             self._held.append(pending)
         if pending.outgoing.is_ready or self.problem:  # otherwise its attachment does so, in a moment
             self._wake_up.set()
@@ -132,7 +81,7 @@ class StoreWriter(Worker):
         """Wakes the threads that may be holding an event back for its attachment."""
         self._wake_up.set()
         if self._is_failing():
-            self._wake_destinations()
+            self._outboxes.wake_destinations()
 
     def note_watched(self, lines: Sequence[CameraLine]) -> None:
         """Extends the coverage of these lines and routes to now. Call it each second."""
@@ -175,11 +124,7 @@ class StoreWriter(Worker):
             saving.join(_LAST_SAVE_WITHIN)
 
     def _losses_of(self, name: str) -> Losses:
-        return self._own_losses if name == STORE else self.outbox(name).losses
-
-    def _loss_counts(self) -> Dict[str, int]:
-        """Returns how many events the store and each destination have lost."""
-        return {name: self._losses_of(name).count for name in (STORE, *self._outboxes)}
+        return self._own_losses if name == STORE else self._outboxes.of(name).losses
 
     def _is_full(self) -> bool:
         return len(self._held) >= MOST_HELD
@@ -189,10 +134,6 @@ class StoreWriter(Worker):
         stuck_after = STUCK_AFTER if self._tables else _OPENING_STUCK_AFTER
         return self.problem is not None or self._busy_seconds() > stuck_after
 
-    def _wake_destinations(self) -> None:
-        for outbox in self._outboxes.values():
-            outbox.wake_up.set()
-
     # The store's own thread.
 
     def _serve(self) -> None:
@@ -201,7 +142,7 @@ class StoreWriter(Worker):
             try:
                 with self._busy():
                     self._turn(is_stopping)
-            except _STORE_ERRORS as error:
+            except file.SQLITE_AND_OS_ERRORS as error:
                 raise self._handle_error(error) from None
             self._report_success()
             if not self._held:
@@ -215,12 +156,12 @@ class StoreWriter(Worker):
 
     def _pause(self, seconds: float) -> None:
         """Goes on filling the outboxes until the next try, as a full or locked store can still be read."""
-        self._wake_destinations()  # they may now take events from memory
+        self._outboxes.wake_destinations()  # they may now take events from memory
         deadline = time.monotonic() + seconds
         while True:
             if self._tables:
-                with suppress(*_STORE_ERRORS):  # the next try reports it
-                    self._fill_outboxes(self._tables)
+                with suppress(*file.SQLITE_AND_OS_ERRORS):  # the next try reports it
+                    self._outboxes.fill(self._tables)
             if self._opener.has_lock:
                 self._ledger.note_unsaved(self._unsaved_losses(final=False))
                 self._ledger.save()
@@ -235,13 +176,14 @@ class StoreWriter(Worker):
             self._close()
         tables = self._tables or self._open()
         self._check_folder_if_due()
-        self._fill_outboxes(tables)
+        self._outboxes.fill(tables)
         tables.migrate()  # in case the store could not be written when it was opened
         events = self._next_events(is_stopping)
         if events or is_stopping or self.problem or self._coverage.save_is_due or self._has_overdue_changes():
-            changes = self._gather_changes(events)
-            self._note_commit(tables, changes, self._commit(tables, changes))
-            self._fill_outboxes(tables)
+            changes = StoreChanges(events, self._outboxes.finished(), self._coverage.unsaved(), self._current_state())
+            commit = commit_changes(tables, changes)
+            self._note_commit(tables, changes, commit)
+            self._outboxes.fill(tables)
         self._ledger.save()
 
     def _check_folder_if_due(self) -> None:
@@ -249,11 +191,6 @@ class StoreWriter(Worker):
         if now >= self._folder_check_at:
             self._folder_problem = self._opener.folder_problem()
             self._folder_check_at = now + _CHECK_FOLDER_EVERY
-
-    def _fill_outboxes(self, tables: StoreTables) -> None:
-        for name, outbox in self._outboxes.items():
-            if outbox.wants_more:
-                outbox.fill(tables.read_owed(name, after=outbox.last_read))
 
     def _next_events(self, is_stopping: bool) -> List[PendingEvent]:
         """Returns the oldest held events, up to the first whose attachment is still being saved.
@@ -265,58 +202,19 @@ class StoreWriter(Worker):
             pending = self._held[index]
             if not (is_stopping or pending.outgoing.is_ready):
                 break
-            events.append(pending)
+            events.append(self._outboxes.without_served(pending))
         return events
 
-    def _current_state(self) -> _SavedState:
-        return _SavedState(self._loss_counts(), self._max_size, self._clock.setting)
+    def _current_state(self) -> WriterState:
+        losses = {STORE: self._own_losses.count, **self._outboxes.loss_counts()}
+        return WriterState(losses, self._max_size, self._clock.setting)
 
     def _has_overdue_changes(self) -> bool:
         if time.monotonic() - self._saved_at < _SAVE_DELIVERIES_AFTER:
             return False
-        return self._current_state() != self._saved_state or any(
-            outbox.finished() for outbox in self._outboxes.values()
-        )
+        return self._current_state() != self._saved_state or any(self._outboxes.finished().values())
 
-    def _gather_changes(self, events: List[PendingEvent]) -> _Changes:
-        finished = {name: outbox.finished() for name, outbox in self._outboxes.items()}
-        return _Changes(events, finished, self._coverage.unsaved(), self._current_state())
-
-    def _commit(self, tables: StoreTables, changes: _Changes) -> _Commit:
-        """Writes the changes in one transaction. It changes nothing in memory, so that it can be tried again."""
-        with schema.transaction(tables.db):
-            owed = self._add_events(tables, changes.events)
-            for name, numbers in changes.finished.items():
-                tables.remove_owed(name, numbers)
-            tables.save_coverage(changes.coverage)
-            clock_setting = changes.state.clock_setting
-            if clock_setting and clock_setting.synced:
-                tables.correct_times(clock_setting)
-            dropped = cap.trim(tables.db, changes.state.max_size)
-            newly_lost = {**dropped.owed, STORE: dropped.counted}
-            losses = {name: count + newly_lost.get(name, 0) for name, count in self._loss_counts().items()}
-            tables.save_losses(losses)
-            return _Commit(
-                owed=owed,
-                dropped=dropped,
-                losses=losses,
-                totals=tables.line_totals(),
-                trips=tables.trips(),
-                last_event=last_event_number(tables.db),
-                rows=tables.row_counts(),
-            )
-
-    def _add_events(self, tables: StoreTables, events: Sequence[PendingEvent]) -> List[_OwedEvent]:
-        owed: List[_OwedEvent] = []
-        for pending in events:
-            outgoing = pending.outgoing
-            # A destination may have had the event from memory, while the store was failing.
-            destinations = [name for name in pending.destinations if self._outboxes[name].owes(outgoing.id)]
-            number = tables.add_event(pending.event, outgoing.record, pending.clock_setting, destinations)
-            owed += [_OwedEvent(name, outgoing.id, number) for name in destinations]
-        return owed
-
-    def _note_commit(self, tables: StoreTables, changes: _Changes, commit: _Commit) -> None:
+    def _note_commit(self, tables: StoreTables, changes: StoreChanges, commit: Commit) -> None:
         """Brings what is in memory in line with a transaction that has succeeded."""
         self.totals = commit.totals
         self._stored_losses = commit.losses
@@ -324,41 +222,28 @@ class StoreWriter(Worker):
         self._saved_at = time.monotonic()
         self._turned_away = 0
         self._coverage.note_saved(changes.coverage)
-        for name, numbers in changes.finished.items():
-            self._outboxes[name].note_removed(numbers)
-        for owed in commit.owed:
-            self._outboxes[owed.destination].note_stored(owed.id, owed.number)
+        self._outboxes.note_commit(removed=changes.finished, added=commit.owed)
         for _ in changes.events:
             self._held.popleft()
 
-        self._ledger.note_commit(
-            commit.last_event, commit.rows, crossings=sum(commit.totals.values()), trips=commit.trips
-        )
-        self._note_waiting()
+        crossings = sum(commit.totals.values())
+        self._ledger.note_commit(commit.last_event, commit.rows, crossings, commit.trips)
+
+        if commit.dropped.counted:
+            reason = WorkerError("the cap dropped the oldest counts", cap.RAISE_CAP)
+            self._own_losses.add(commit.dropped.counted, reason)
+        self._outboxes.note_dropped(tables, commit.dropped)
+        self._ledger.note_waiting(self._outboxes.waiting_in_store())
         is_still_catching_up = self._ledger.unsaved is not None and bool(self._held)
         self._ledger.note_unsaved(self._unsaved_losses(final=False) if is_still_catching_up else None)
-        self._count_dropped(tables, commit.dropped)
+
         for name in {owed.destination for owed in commit.owed}:
-            self._outboxes[name].wake_up.set()
-
-    def _count_dropped(self, tables: StoreTables, dropped: cap.DroppedRows) -> None:
-        if dropped.counted:
-            self._own_losses.add(dropped.counted, WorkerError("the cap dropped the oldest counts", _RAISE_CAP))
-        for name, outbox in self._outboxes.items():
-            if dropped.owed[name]:
-                reason = WorkerError("the store's cap dropped events that were still waiting", _RAISE_CAP)
-                outbox.losses.add(dropped.owed[name], reason)
-                outbox.note_dropped(dropped.last_event, unread=tables.count_owed(name, after=outbox.last_read))
-                self._note_waiting()
-
-    def _note_waiting(self) -> None:
-        self._ledger.note_waiting({name: outbox.waiting_in_store for name, outbox in self._outboxes.items()})
+            self._outboxes.of(name).wake_up.set()
 
     def _unsaved_losses(self, final: bool) -> UnsavedLosses:
         """Returns what would be lost, beyond what the store has counted, if the process ended now."""
         stored = self._stored_losses or {}
-        in_memory = {name: outbox.waiting_unstored for name, outbox in self._outboxes.items()}
-        in_memory[STORE] = len(self._held)
+        in_memory = {**self._outboxes.waiting_unstored(), STORE: len(self._held)}
         lost = {name: self._losses_of(name).count - stored.get(name, 0) + held for name, held in in_memory.items()}
         return UnsavedLosses(events=len(self._held) + self._turned_away, losses=lost, final=final)
 
@@ -372,8 +257,7 @@ class StoreWriter(Worker):
         except BaseException:
             tables.db.close()
             raise
-        for name in {*self._outboxes, *owed}:
-            self.outbox(name).reset(unread=owed.get(name, 0))
+        self._outboxes.reset(owed)
         if self._stored_losses is None:  # at a later opening, the numbers in memory include the store's
             for name, count in stored_losses.items():
                 self._losses_of(name).add_quietly(count)
@@ -400,9 +284,8 @@ class StoreWriter(Worker):
 
     def _close(self) -> None:
         if self._tables:
-            self._note_waiting()
-            for outbox in self._outboxes.values():
-                outbox.reset(unread=0)
+            self._ledger.note_waiting(self._outboxes.waiting_in_store())
+            self._outboxes.reset(owed={})
             self._tables.db.close()
             self._tables = None
 

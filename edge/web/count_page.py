@@ -7,9 +7,8 @@ from typing import Any, Dict, List, NamedTuple, Optional, Sequence, Tuple
 from bottle import HTTPResponse
 
 from edge.config.options import CameraConfig
-from edge.store.counts import FigureCounts, LineCounts, StoredCounts
+from edge.store.counts import FigureCounts, LineCounts, RouteCounts, StoredCounts
 from edge.store.intervals import DAY, HOUR, Interval, interval_at, local_time, time_zone_at
-from edge.store.route_counts import RouteCounts
 from edge.store.watched_time import unsaved_coverage
 from edge.web.parameters import Parameters, bad_request
 from edge.web.responses import json_response

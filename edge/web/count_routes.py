@@ -8,9 +8,8 @@ from typing import Iterable, Iterator
 from bottle import HTTPResponse
 
 from edge.store.count_formats import write_counts
-from edge.store.counts import CountRow, LineCounts
+from edge.store.counts import CountRow, LineCounts, RouteCounts
 from edge.store.intervals import DEFAULT_EVERY, DEFAULT_SINCE, parse_every, parse_moment
-from edge.store.route_counts import RouteCounts
 from edge.store.watched_time import unsaved_coverage
 from edge.web.parameters import Parameters, bad_request
 from edge.web.responses import bytes_response

@@ -11,7 +11,8 @@ import tracemalloc
 import pytest
 
 from edge.core.events import ALERT, Event
-from edge.store.event_queries import EventFilter, EventReader
+from edge.store.event_filter import EventFilter
+from edge.store.event_reader import EventReader
 from tests.helpers import Edge, edge, until
 from tests.outputs.rigs import DispatcherRig, query
 from tests.store.samples import sample_store

@@ -13,8 +13,7 @@ import pytest
 
 from edge.core.events import ROUTE_COMPLETED, Event
 from edge.store import schema, tables
-from edge.store.counts import LineCounts
-from edge.store.route_counts import RouteCounts
+from edge.store.counts import LineCounts, RouteCounts
 from edge.store.speeds import percentile_kmh
 from edge.store.watched_time import WatchedSpan
 from tests.helpers import edge, until

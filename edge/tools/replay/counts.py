@@ -10,9 +10,8 @@ from edge.core.frame import Frame
 from edge.scene.frame_rate import FrameRateMonitor
 from edge.store import schema, tables
 from edge.store.count_formats import write_counts
-from edge.store.counts import LineCounts
+from edge.store.counts import LineCounts, RouteCounts
 from edge.store.coverage import watched_with
-from edge.store.route_counts import RouteCounts
 
 _UNSYNCED_CLOCK = schema.SYNCED_CLOCK + 1
 _JUDGED_SECONDS = 1.0  # the frame rate is judged in hindsight, over the frames of at most this time

@@ -8,7 +8,7 @@ from typing import List, Mapping, Optional
 
 from edge.core.errors import UserError
 from edge.core.limits import NAME_PATTERN_CHARACTERS
-from edge.store.intervals import YEARS, local_time
+from edge.store.intervals import DAY, YEARS, local_time
 
 _EXAMPLE = "'front_%Y%m%d_%H%M%S'"
 _TWO_DIGITS = "ymdHIMS"
@@ -26,7 +26,6 @@ _SHORTHANDS = {"%F": "%Y-%m-%d", "%T": "%H:%M:%S"}
 _UTC_MARK = re.compile(r"(%[MSf][ _-]?)(Z|UTC)(?![A-Za-z])")
 _TOKEN = re.compile(r"%.?|.", re.DOTALL)  # a directive, or one character
 _RESOLUTIONS = (("sS", 1), ("M", 60), ("HI", 3600))  # the seconds that these directives step by
-_DAY = 86400
 
 
 class NamePattern:
@@ -49,7 +48,7 @@ class NamePattern:
         self._check_directives()
         self._expression = re.compile(_expression_for(tokens), re.ASCII | re.IGNORECASE | re.DOTALL)
         # By how many seconds a file may start later than its name says.
-        self.resolution = next((seconds for letters, seconds in _RESOLUTIONS if self._has_any(letters)), _DAY)
+        self.resolution = next((seconds for letters, seconds in _RESOLUTIONS if self._has_any(letters)), DAY)
 
     def _has_any(self, letters: str) -> bool:
         return not set(letters).isdisjoint(self._letters)

@@ -4,21 +4,16 @@ import logging
 import sqlite3
 from contextlib import closing
 from pathlib import Path
-from typing import Any, Dict, Iterator, List, NamedTuple, Optional
+from typing import Dict, Iterator, List, Optional
 
-from edge.core.errors import EdgeError, UserError
 from edge.core.events import split_event_id
 from edge.store import file, schema
 from edge.store.event_filter import EventFilter
+from edge.store.event_rows import EventRow, fields_of, first_row, read_rows
 
 log = logging.getLogger(__name__)
 
 _BATCH = 200  # rows that are read at a time
-
-
-class EventRow(NamedTuple):
-    number: int
-    record: bytes
 
 
 class EventReader:
@@ -52,12 +47,10 @@ class EventReader:
         try:
             with closing(file.open_to_read(path)) as db:
                 return self._read_batch(db)
-        except (sqlite3.Error, UnicodeDecodeError) as error:
-            if file.is_damage(error):
-                raise EdgeError(f"{path} is damaged ({error}); restart edge, which repairs it") from None
-            if _is_missing(path):
+        except file.SQLITE_ERRORS as error:
+            if not file.is_damage(error) and _is_missing(path):
                 return []
-            raise UserError(f"cannot read {path}: {error}; try with sudo") from None
+            raise file.explain_failed_read(path, error) from None
 
     def _read_batch(self, db: sqlite3.Connection) -> List[EventRow]:
         if schema.format_of(db) == 0:  # the daemon is only just making the store
@@ -65,12 +58,12 @@ class EventReader:
         db.execute("BEGIN")  # so that all queries see the same state
         last = self._last_row
         if last is None:
-            return _rows_from(db, 0, _BATCH)
-        if _rows_from(db, last.number, 1) == [last]:
-            return _rows_from(db, last.number + 1, _BATCH)
+            return read_rows(db, _BATCH)
+        if first_row(db, lowest=last.number) == last:
+            return read_rows(db, _BATCH, lowest=last.number + 1)
 
         # The cap has dropped the last row that was read, or this is another store, whose numbers mean other events.
-        rows = _rows_from(db, 0, _BATCH)
+        rows = read_rows(db, _BATCH)
         if rows and rows[0].number > last.number + 1:
             log.warning("the store dropped %d events before they were read", rows[0].number - last.number - 1)
         self._last_row = None
@@ -84,20 +77,6 @@ class EventReader:
             return False
         self._handed_out[run] = max(serial, self._handed_out.get(run, 0))
         return True
-
-
-def _rows_from(db: sqlite3.Connection, number: int, limit: int) -> List[EventRow]:
-    query = "SELECT number, CAST(record AS BLOB) FROM events WHERE number >= ? ORDER BY number LIMIT ?"
-    return [EventRow(*row) for row in db.execute(query, (number, limit))]
-
-
-def fields_of(row: EventRow) -> Optional[Dict[str, Any]]:
-    """Returns the fields of a stored event, or None with a warning if it is garbled."""
-    try:
-        return file.parse_record(row.record)
-    except sqlite3.DatabaseError:
-        log.warning("stored event %d is garbled, and is left out; restart edge, which repairs the store", row.number)
-        return None
 
 
 def _is_missing(path: Path) -> bool:
