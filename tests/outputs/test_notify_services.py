@@ -22,10 +22,14 @@ LINK = "http://192.0.2.7/my_edge/events/5f-9"
 JPEG = b"the picture"
 
 
+def body_of(request):
+    return request.body.encode() if isinstance(request.body, str) else request.body or b""
+
+
 @pytest.fixture
 def service(monkeypatch):
-    """Notes each request, and answers it with `status`."""
-    service = SimpleNamespace(requests=[], status=200)
+    """Notes each request, and answers it with `status`, or with 400 if its body has the bytes `refused`."""
+    service = SimpleNamespace(requests=[], status=200, refused=None)
     answer = {
         "ok": True,
         "channel": "C1",
@@ -41,7 +45,7 @@ def service(monkeypatch):
     def send(session, request, **options):
         service.requests.append(request)
         response = requests.Response()
-        response.status_code = service.status
+        response.status_code = 400 if service.refused and service.refused in body_of(request) else service.status
         response._content = json.dumps(answer).encode()
         if "hooks.slack.com" in request.url:
             response._content = b"ok"
@@ -126,6 +130,25 @@ def test_a_service_is_said_to_take_pictures_only_if_it_gets_them(service, addres
     uploads = [request.body for request in service.requests if isinstance(request.body, bytes)]
     assert client.takes_pictures == any(JPEG in upload for upload in uploads)
     assert client.takes_pictures or address in (SLACK_WEBHOOK, MATRIX)
+
+
+WITH_PICTURES = [DISCORD, SLACK_BOT, MATRIX + "&v=2", TELEGRAM, PUSHOVER]
+
+
+@pytest.mark.parametrize("address", WITH_PICTURES)
+def test_a_text_arrives_once_if_its_picture_is_refused(service, address):
+    service.refused = JPEG
+    outcome = AppriseClient(address).deliver(Message("Alert", "visitor"), JPEG, suspect_picture=False)
+    assert outcome.failure is None
+    assert outcome.picture_failure or address == SLACK_BOT  # Apprise 1.9.3 overlooks that refusal
+    taken = [body for body in map(body_of, service.requests) if JPEG not in body]
+    assert sum(b"visitor" in body for body in taken) == 1
+
+
+@pytest.mark.parametrize("address", WITH_PICTURES)
+def test_a_picture_does_not_pass_for_the_text_that_was_refused(service, address):
+    service.refused = b"visitor"
+    assert AppriseClient(address).deliver(Message("Alert", "visitor"), JPEG, suspect_picture=True).failure
 
 
 def test_rto_also_lets_a_mail_server_stay_silent_for_longer(monkeypatch):

@@ -49,18 +49,23 @@ class AppriseClient:
         return services.takes_pictures(self._service)
 
     def deliver(self, message: Message, jpeg: Optional[bytes], suspect_picture: bool) -> MessageOutcome:
-        """Sends a message, and then its text alone if the service refuses the picture.
+        """Sends a message, and sees to it that its text arrives if the service refuses the picture.
 
         With `suspect_picture`, it does so after any failure that the picture may have caused.
         """
         if not (jpeg and self.takes_pictures):
             return MessageOutcome(self._send(message))
         failure = self._send_with_picture(message, jpeg)
-        if failure is None or failure.is_outage or failure.reached_some:
+        if failure is None or not (failure.is_refusal or suspect_picture):
             return MessageOutcome(failure)
-        if failure.is_refusal or suspect_picture:
-            return MessageOutcome(self._send(message), picture_failure=failure)
-        return MessageOutcome(failure)
+        if failure.reached_some:
+            if len(self._service) > 1:  # another try would repeat the message to the recipients who have it
+                return MessageOutcome(failure)
+            if services.sends_text_first(self._service):
+                return MessageOutcome(picture_failure=failure)
+        elif failure.is_outage:
+            return MessageOutcome(failure)
+        return MessageOutcome(self._send(message), picture_failure=failure)
 
     def error_for(self, failure: SendFailure, what: str = "cannot send") -> WorkerError:
         return WorkerError(f"{what} to the {self._scheme}:// address: {failure.cause}", failure.remedy)

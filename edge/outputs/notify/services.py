@@ -48,12 +48,15 @@ def adjust(service: Any) -> None:
         service.notify_format = _FIXED_FORMATS[kind]
     if kind == _MAIL:  # it waits for each answer only as long as for the connection
         service.socket_connect_timeout = max(service.socket_connect_timeout, service.socket_read_timeout)
-    if kind == _MATRIX and not service.user and hasattr(service, "_fetch"):
+    if kind == _MATRIX and not service.user:
         _give_each_request_an_id(service)
 
 
 def _give_each_request_an_id(matrix: Any) -> None:
-    """With a token, Apprise gives all texts and pictures one id, and the server drops all but the first as repeats."""
+    """With a token, Apprise gives all texts and pictures one id, and the server drops all but the first as repeats.
+
+    Setting its public `transaction_id` is not enough, since it reads that once for a picture and its text together.
+    """
     fetch = matrix._fetch
 
     def fetch_with_new_id(path: Optional[str], *arguments: Any, **options: Any) -> Any:
@@ -73,6 +76,11 @@ def takes_pictures(service: Any) -> bool:
         is_webhook = service.mode != "off"
         return not is_webhook and (_is_apprise_2(service) or service.version == "2")
     return bool(service.attachment_support)
+
+
+def sends_text_first(service: Any) -> bool:
+    """Tells whether a picture follows its text in a request of its own."""
+    return _kind(service) in (_DISCORD, _SLACK)
 
 
 def body_for(service: Any, message: Message) -> Body:
