@@ -140,9 +140,14 @@ class PictureSaver(Output):
                 file_name = self._folder.save(queued.event_id, jpeg, is_favoured=queued.is_of_alert)
         finally:
             if file_name is None:
-                self._losses.add_quietly(1)
+                self._count_loss()
             self._queue.popleft()
             queued.attachment.finish(file_name)
+
+    def _count_loss(self) -> None:
+        """Keeps the cause with the loss, since the next picture that is saved clears `problem`."""
+        problem = self.problem or WorkerError("it could not be encoded", "`edge run -v` shows why")
+        self._losses.add(1, WorkerError(f"a picture was lost: {problem.cause}", problem.remedy))
 
     @contextmanager
     def _reporting_errors(self) -> Iterator[None]:

@@ -10,6 +10,7 @@ from edge.core.events import ALERT, Event, EventPicture
 from edge.core.picture import NV12, Picture
 from edge.outputs import capped_folder, jpeg, picture_saver
 from edge.outputs.snapshots import SnapshotOutput
+from edge.util.worker import Losses
 from tests.helpers import until
 from tests.outputs.rigs import DispatcherRig, file_size_limit, query, tracks
 
@@ -108,7 +109,9 @@ def test_a_full_disk_costs_pictures_but_no_event(tmp_path, monkeypatch):
         with monkeypatch.context() as patch:
             patch.setattr(capped_folder, "_LEAVE_FREE_BYTES", 1e18)
             unit.cross([2], picture=boxed()).until("snapshots", lost=2, problem="nearly full")
-        unit.cross([3], picture=boxed()).until("snapshots", lost=2, problem=None)
+        unit.cross([3], picture=boxed()).until("snapshots", waiting=0, lost=2, problem="a picture was lost: ")
+        monkeypatch.setattr(Losses, "REPORT_FOR", 0)  # as if an hour had passed
+        unit.until("snapshots", lost=2, problem=None)
         until(lambda: (tmp_path / "out").read_text().count("\n") == 3)
     assert os.listdir(tmp_path / "snapshots") == [f"0000000001-{unit.run}-3.jpg"]
 

@@ -59,8 +59,12 @@ class ClipOutput(Output):
         clips = [clip for clip in self._clips if clip.ring is feed.ring]
         if clips and clips[-1].share_with(span):
             return clips[-1]
-        if self.problem or feed.ring.encoder_fault or not self._folder.has_been_read:
-            self._losses.add_quietly(1)  # the status has the cause
+        obstacle = self.problem or feed.ring.encoder_fault
+        if obstacle:
+            self._losses.add(1, WorkerError(f"a clip was lost: {obstacle.cause}", obstacle.remedy))
+            return None
+        if not self._folder.has_been_read:
+            self._losses.add(1, WorkerError("a clip was lost: its folder had not been read yet", "check the disk"))
             return None
         if len(clips) >= _MOST_CLIPS_PER_CAMERA:
             self._losses.add(1, fell_behind())

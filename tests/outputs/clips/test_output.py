@@ -183,7 +183,7 @@ def test_no_record_names_a_clip_while_the_disk_is_known_to_be_full(tmp_path, vid
         assert rig.alert(rig.next_frame()) is None and rig.status()["clips"]["lost"] == 1
 
         (disk / "filler").unlink()
-        rig.until("clips", problem=None)
+        rig.until("clips", problem="a clip was lost: ")
         assert numbers_of(completed(rig.alert(rig.next_frame())))
 
 
@@ -215,7 +215,7 @@ def test_a_folder_that_cannot_be_made_is_a_fault_that_clears(tmp_path, video):
         assert rig.alert(rig.next_frame()) is None
         rig.until("clips", lost=1, problem="cannot write in")
         (tmp_path / "clips").unlink()
-        rig.until("clips", problem=None)
+        rig.until("clips", problem="a clip was lost: cannot write in")
         assert numbers_of(completed(rig.alert(rig.next_frame())))
 
 
