@@ -19,6 +19,7 @@ import cv2
 import pytest
 
 from edge.health.status_file import read_status
+from edge.util import child_task
 
 ROOT = Path(__file__).resolve().parent.parent
 FAKES = ROOT / "tests/fakes"
@@ -261,14 +262,15 @@ def until_check(name, expected, saying=""):
     return until(matching_check)
 
 
-def record_children(monkeypatch, module):
-    """Returns a list that gets the request of each child process which `module` starts from now on."""
+def record_children(monkeypatch, module_name):
+    """Returns a list that gets the request of each child task which runs this module from now on."""
     requests = []
 
-    class RecordedChild(module.ChildProcess):
+    class RecordedChild(child_task.ChildProcess):
         def __init__(self, child_module, request):
-            requests.append(request)
+            if child_module == module_name:
+                requests.append(request)
             super().__init__(child_module, request)
 
-    monkeypatch.setattr(module, "ChildProcess", RecordedChild)
+    monkeypatch.setattr(child_task, "ChildProcess", RecordedChild)
     return requests

@@ -5,12 +5,13 @@ The daemon uses the child, because the onnx library keeps its memory for good on
 
 from functools import lru_cache
 from pathlib import Path
-from typing import List, NamedTuple, Tuple, Union
+from typing import List, NamedTuple
 
-from edge.core.errors import EdgeError, import_failure
+from edge.core.errors import EdgeError
 from edge.models.layout import Tensor
 from edge.models.metadata import ModelMetadata
-from edge.util.child_process import ChildGone, ChildProcess, join_parent
+from edge.util.child_task import NoAnswer, answer_parent, ask_child
+from edge.util.files import FileStamp, file_stamp
 
 _FILES_REMEMBERED = 8  # a detector, its copies and some classifiers
 
@@ -32,21 +33,16 @@ def read_metadata_in_child(path: Path) -> ModelMetadata:
 
 
 def read_outline(path: Path) -> ModelOutline:
-    return _read_outline(path, _stamp_of(path))
+    return _read_outline(path, file_stamp(path))
 
 
 def read_outline_in_child(path: Path) -> ModelOutline:
     """Starts a child, unless this file was read lately, and has not changed since."""
-    return _ask_child(path, _stamp_of(path))
-
-
-def _stamp_of(path: Path) -> Tuple[int, ...]:
-    status = path.stat()
-    return status.st_ino, status.st_ctime_ns, status.st_size
+    return _read_outline_in_child(path, file_stamp(path))
 
 
 @lru_cache(maxsize=_FILES_REMEMBERED)
-def _read_outline(path: Path, file_stamp: Tuple[int, ...]) -> ModelOutline:
+def _read_outline(path: Path, stamp: FileStamp) -> ModelOutline:
     from edge.models import onnx_file
 
     model = onnx_file.load(path, weights=False)
@@ -55,32 +51,13 @@ def _read_outline(path: Path, file_stamp: Tuple[int, ...]) -> ModelOutline:
 
 
 @lru_cache(maxsize=_FILES_REMEMBERED)
-def _ask_child(path: Path, file_stamp: Tuple[int, ...]) -> ModelOutline:
-    child = ChildProcess("edge.models.metadata_reader", path)
+def _read_outline_in_child(path: Path, stamp: FileStamp) -> ModelOutline:
     try:
-        answer = child.wait_for_message()
-    except ChildGone:
-        cause = child.describe_end()
-        raise EdgeError(f"the process that reads {path} {cause}; check free memory, and run `edge doctor`") from None
-    finally:
-        child.end()
-    if isinstance(answer, Exception):
-        raise answer
-    return ModelOutline(*answer)
-
-
-def main() -> None:
-    """Runs in the child, and sends the parent the outline or the error."""
-    connection, path = join_parent()
-    answer: Union[Tuple[object, ...], Exception]
-    try:
-        answer = tuple(read_outline(path))  # the parent could not unpickle a class of __main__
-    except (EdgeError, OSError) as error:
-        answer = error
-    except ImportError as error:
-        answer = import_failure(error)
-    connection.send(answer)
+        return ModelOutline(*ask_child("edge.models.metadata_reader", path))
+    except NoAnswer as end:
+        raise EdgeError(f"the process that reads {path} {end}; check free memory, and run `edge doctor`") from None
 
 
 if __name__ == "__main__":
-    main()
+    # The answer is a plain tuple, since the parent could not unpickle a class of __main__.
+    answer_parent(lambda path: tuple(read_outline(path)), "reading the model")

@@ -18,7 +18,7 @@ from edge.models.masks import find_masks
 from edge.models.metadata import NMS_OPERATOR
 from edge.models.metadata_reader import ModelOutline, read_outline, read_outline_in_child
 from edge.models.shapes import InputSize, picture_inputs, picture_size
-from edge.util.child_process import ChildGone, ChildProcess
+from edge.util.child_task import NoAnswer, ask_child
 from edge.util.files import atomic_write, ensure_writable, locked, sha256_of
 
 FOLDER = "fitted"
@@ -106,26 +106,17 @@ class ModelAdapter:
         return self._folder
 
     def _adapt(self, size: Optional[InputSize], copy: Path) -> AdaptOutcome:
-        outcome = self._ask_child(AdaptRequest(self.original.path, size, self.inputs, self._section, copy))
+        request = AdaptRequest(self.original.path, size, self.inputs, self._section, copy)
+        try:
+            outcome = ask_child("edge.inference.adapting.child", request, f"adapting {self.original.name}")
+        except NoAnswer as end:
+            raise EdgeError(
+                f"the process that adapts {self.original.name} {end}; check free memory, or export the model with "
+                "the picture as its only input and no post-processing"
+            ) from None
         with suppress(OSError), atomic_write(copy.with_suffix(".json")) as file:
             file.write(json.dumps(outcome._asdict()).encode())
         return outcome
-
-    def _ask_child(self, request: AdaptRequest) -> AdaptOutcome:
-        child = ChildProcess("edge.inference.adapting.child", request)
-        try:
-            answer = child.wait_for_message(f"adapting {self.original.name}")
-        except ChildGone:
-            cause = child.describe_end()
-            raise EdgeError(
-                f"the process that adapts {self.original.name} {cause}; check free memory, or export the model with "
-                "the picture as its only input and no post-processing"
-            ) from None
-        finally:
-            child.end()
-        if isinstance(answer, EdgeError):
-            raise answer
-        return answer
 
 
 def _recall(copy: Path) -> Optional[AdaptOutcome]:

@@ -9,7 +9,6 @@ import pytest
 
 from edge import Detector, UserError
 from edge.config.load import load_keywords
-from edge.inference.adapting import adapter
 from edge.inference.loader import open_backend
 from edge.inference.selftest import generated_picture
 from edge.util.files import sha256_of
@@ -34,7 +33,7 @@ def plain(tmp_path):
 @pytest.fixture
 def children(monkeypatch):
     """Lists the requests that have gone to an adapting child."""
-    return record_children(monkeypatch, adapter)
+    return record_children(monkeypatch, "edge.inference.adapting.child")
 
 
 def detect(model, **options):

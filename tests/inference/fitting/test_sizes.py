@@ -1,5 +1,6 @@
 """Which size a model gets on the CPU, and what is kept of that in the cache."""
 
+import os
 import subprocess
 import sys
 
@@ -7,13 +8,12 @@ import pytest
 
 from edge import Detector, UserError
 from edge.config.load import load_keywords
-from edge.inference.fitting import fitter
 from edge.inference.fitting.sizes import needed_size, rounded_up
 from edge.inference.loader import open_backend
 from edge.util.files import sha256_of
 from tests import grid_models, tiny_models
 from tests.grid_models import cell_picture
-from tests.helpers import edge, record_children
+from tests.helpers import edge, fake_gpu, record_children
 from tests.tiny_models import SPOT_LABELS, save
 
 WIDE = [(1280, 720)]
@@ -27,7 +27,7 @@ def model(tmp_path):
 @pytest.fixture
 def children(monkeypatch):
     """Lists the requests that have gone to a resizing child."""
-    return record_children(monkeypatch, fitter)
+    return record_children(monkeypatch, "edge.inference.fitting.child")
 
 
 def size_in_use(model, pictures=(), **options):
@@ -117,3 +117,20 @@ def test_a_process_that_saves_memory_fits_without_loading_onnx(model):
         "print(backend.layout.input.height, 'onnx' in sys.modules)"
     )
     assert subprocess.check_output([sys.executable, "-c", program, str(model)]).split() == [b"96", b"False"]
+
+
+@pytest.mark.full
+@pytest.mark.parametrize("picture, height", [((500, 500), 128), ((1280, 720), 96)], ids=["square", "wide"])
+def test_a_start_on_a_cached_engine_takes_no_child_process(model, picture, height):
+    program = (
+        "import sys; from unittest import mock; from edge.config.load import load_keywords;"
+        "from edge.inference.loader import open_backend; from edge.util import child_task;"
+        "child_task.ChildProcess = children = mock.Mock(wraps=child_task.ChildProcess);"
+        "config = load_keywords(sys.argv[1], {'backend': 'tensorrt'});"
+        f"backend, _ = open_backend(config, save_memory=True, pictures=[{picture}]);"
+        "print('height', backend.layout.input.height, 'children', children.called); backend.close()"
+    )
+    command = [sys.executable, "-c", program, str(model)]
+    environment = {**os.environ, **fake_gpu()}
+    assert f"height {height} children True" in subprocess.check_output(command, env=environment).decode()
+    assert f"height {height} children False" in subprocess.check_output(command, env=environment).decode()
