@@ -15,6 +15,8 @@ _WIDE_MIN_SCORE = 0.1
 _WIDE_IOU = 0.7
 _WIDE_FURTHER_BOXES = 100
 
+PHANTOM_SCORE = 0.3  # above this, a box in a picture without objects counts as invented
+
 
 class Selection(NamedTuple):
     """The thresholds and limits that decide which boxes are reported."""
@@ -143,7 +145,7 @@ class Backend:
             return
         # One selection serves all pictures, since each new one makes the GPU backend record its graphs again.
         limit = max(tolerated for _, tolerated in pictures) + 1
-        self.select(Selection(min_score=0.3, iou=0.45, classes=range(head.classes), top_k=1000, limit=limit))
+        self.select(Selection(min_score=PHANTOM_SCORE, iou=0.45, classes=range(head.classes), top_k=1000, limit=limit))
         for picture, tolerated in pictures:
             self.submit(picture)
             if len(self.collect()) > tolerated:

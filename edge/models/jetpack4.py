@@ -5,6 +5,7 @@ from typing import Any, Iterator, List, NamedTuple, Optional, Sequence, Set
 import onnx
 
 from edge.models import quantisation
+from edge.models.metadata import NMS_PLUGIN
 from edge.models.onnx_file import GraphConstants, attributes_of, inputs_of, nodes_of, opset_of
 from edge.models.rewrites.remainders import index_remainders
 
@@ -62,7 +63,7 @@ def _is_in_highest_opset(operator: str) -> bool:
 
 def _lacking_operator(node: Any) -> Iterator[Obstacle]:
     operator = node.op_type
-    if operator == "EfficientNMS_TRT":
+    if operator == NMS_PLUGIN:
         yield Obstacle(operator, _ONLY_8_0, "this plugin is reported not to work; export the raw head")
     elif operator in QUANTISED_FOR_CPU:
         yield Obstacle(operator, _BOTH_RELEASES, "this is quantised for the CPU; use the model as it was before that")

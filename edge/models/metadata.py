@@ -8,6 +8,7 @@ from typing import Any, List, Mapping, NamedTuple, Optional, Sequence
 from typing_extensions import TypedDict
 
 NMS_OPERATOR = "NonMaxSuppression"
+NMS_PLUGIN = "EfficientNMS_TRT"
 ADAPTATION_KEY = "edge.adaptation"  # in the metadata of an adapted copy
 # The outputs of a graph that was cut before it selects its boxes, where no family's own outputs were found.
 DECODED_BOXES = "decoded_boxes"  # [batch, rows, 4]: x1, y1, x2, y2 in the input's pixels

@@ -11,7 +11,7 @@ from onnx import helper, numpy_helper
 from edge.core.errors import UserError
 from edge.models.graph_preprocessing import graph_preprocessing
 from edge.models.layout import Tensor
-from edge.models.metadata import ModelMetadata, parse_metadata
+from edge.models.metadata import NMS_PLUGIN, ModelMetadata, parse_metadata
 
 STANDARD_DOMAINS = ("", "ai.onnx")
 _DTYPES = {"FLOAT": "float32", "DOUBLE": "float64"}  # ONNX's other names are numpy's, in upper case
@@ -62,9 +62,24 @@ def producers_of(graph: Any) -> Dict[str, Any]:
 def nodes_of(graph: Any) -> Iterator[Any]:
     """Yields every node of a graph, including those inside loops and branches."""
     for node in graph.node:
-        yield node
-        for attribute in node.attribute:
-            yield from nodes_of(attribute.g)
+        yield from with_inner_nodes(node)
+
+
+def with_inner_nodes(node: Any) -> Iterator[Any]:
+    """Yields a node, and then those inside it if it is a loop or a branch."""
+    yield node
+    for attribute in node.attribute:
+        yield from nodes_of(attribute.g)
+
+
+def tensors_read_by(node: Any) -> Set[str]:
+    """Returns a node's inputs. A loop or a branch may also read any tensor around it."""
+    return {name for reader in with_inner_nodes(node) for name in reader.input if name}
+
+
+def allow_new_constants(model: Any) -> None:
+    """Raises the model's IR version to 4. Before that, every constant had to be an input as well."""
+    model.ir_version = max(model.ir_version, 4)
 
 
 def opset_of(model: Any) -> int:
@@ -119,7 +134,7 @@ def metadata_of(model: Any) -> ModelMetadata:
 
 def _classes_before_nms(model: Any) -> Optional[int]:
     """Returns how many classes enter the EfficientNMS plugin, if the model has one. Its outputs do not show that."""
-    plugins = [node for node in model.graph.node if node.op_type == "EfficientNMS_TRT"]
+    plugins = [node for node in model.graph.node if node.op_type == NMS_PLUGIN]
     if not plugins:
         return None
     with suppress(Exception):  # onnx does not know the plugin, and may raise classes of its own

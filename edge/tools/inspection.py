@@ -13,8 +13,7 @@ from edge.inference.cpu.onnx_session import OnnxRuntimeFailed, OnnxSession
 from edge.inference.gpu.availability import why_no_gpu
 from edge.inference.loader import file_at_given_size, hints_for
 from edge.models import engine_file, jetpack4, onnx_file
-from edge.models.classifier_preprocessing import PreprocessingUnknown, with_stand_ins
-from edge.models.families import FAMILIES, ModelHints, blank_input
+from edge.models.families import FAMILIES, ModelHints, PreprocessingUnknown, blank_input
 from edge.models.fetch import ModelFile, fetch
 from edge.models.heads.parser import parse_head
 from edge.models.heads.writer import head_to_data, head_to_yaml, one_line
@@ -153,7 +152,7 @@ def _recognise(
     try:
         _add_layout(report, file, describe(hints))
     except PreprocessingUnknown:
-        _add_layout(report, file, describe(hints._replace(preprocess=with_stand_ins(hints.preprocess))))
+        _add_layout(report, file, describe(hints.with_any_preprocessing()))
         report["preprocess"] = None
         raise
 

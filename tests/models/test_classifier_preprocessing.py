@@ -8,8 +8,8 @@ import yaml
 
 from edge import Detector
 from edge.core.errors import UserError
-from edge.models.classifier_preprocessing import PreprocessingUnknown, require_preprocessing
-from edge.models.metadata import ModelMetadata
+from edge.models.families import ModelHints, PreprocessingUnknown
+from edge.models.layout import Tensor
 from tests import grid_models
 from tests.helpers import edge, write_picture
 from tests.inference.gpu.board import Board
@@ -61,8 +61,9 @@ def test_ultralytics_metadata_tells_the_preprocessing(load):
 
 
 def test_the_lines_are_under_the_classifiers_name():
+    hints = ModelHints("classifier", {"color": "bgr", "mean": (0, 0, 0)}, section="classifiers.helmet")
     with pytest.raises(PreprocessingUnknown) as refusal:
-        require_preprocessing({"color": "bgr", "mean": (0, 0, 0)}, ModelMetadata(), 3, False, "classifiers.helmet")
+        hints.describe([Tensor("picture", (1, 3, 32, 32), "float32")], [Tensor("scores", (1, 3), "float32")])
     lines = str(refusal.value).splitlines()[1:-1]
     assert yaml.safe_load("\n".join(lines)) == {
         "classifiers": {"helmet": {"preprocess": {"std": "...", "resize": "..."}}}

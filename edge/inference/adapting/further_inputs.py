@@ -10,7 +10,7 @@ from edge.core.errors import UserError
 from edge.inference.adapting.trial import Arrays, GraphTrial
 from edge.models.layout import Tensor
 from edge.models.metadata import NMS_OPERATOR
-from edge.models.onnx_file import inputs_of, nodes_of
+from edge.models.onnx_file import allow_new_constants, inputs_of, nodes_of
 from edge.models.rewrites.pruning import remove_unused, remove_where
 from edge.models.rewrites.tracing import descendants
 
@@ -135,5 +135,5 @@ def _fold(model: Any, trial: GraphTrial, arrays: Arrays) -> None:
     remove_where(graph.input, lambda declared: declared.name in arrays)
     remove_where(graph.output, lambda declared: declared.name in fixed)
     graph.initializer.extend(numpy_helper.from_array(values, name) for name, values in constants.items())
-    model.ir_version = max(model.ir_version, 4)  # before that, every constant had to be an input as well
+    allow_new_constants(model)
     remove_unused(graph)

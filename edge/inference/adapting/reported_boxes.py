@@ -10,8 +10,8 @@ import numpy as np
 
 from edge.models.shapes import InputSize
 
-CENTRE_TO_CORNERS = np.array([[1, 0, 1, 0], [0, 1, 0, 1], [-0.5, 0, 0.5, 0], [0, -0.5, 0, 0.5]])
-SWAP_X_AND_Y = np.eye(4)[[1, 0, 3, 2]]
+_CENTRE_TO_CORNERS = np.array([[1, 0, 1, 0], [0, 1, 0, 1], [-0.5, 0, 0.5, 0], [0, -0.5, 0, 0.5]])
+_SWAP_X_AND_Y = np.eye(4)[[1, 0, 3, 2]]
 
 _COMPARED_ROWS = 20
 _MOST_COLUMNS = 256  # of one output. A wider one holds masks or features
@@ -30,9 +30,9 @@ class CandidateRows(NamedTuple):
 
 def box_matrix(centred: bool, y_first: bool, scale: InputSize) -> np.ndarray:
     """Returns the matrix that turns rows of four numbers into x1, y1, x2, y2 in pixels."""
-    matrix = CENTRE_TO_CORNERS if centred else np.eye(4)
+    matrix = _CENTRE_TO_CORNERS if centred else np.eye(4)
     if y_first:
-        matrix = matrix @ SWAP_X_AND_Y
+        matrix = matrix @ _SWAP_X_AND_Y
     return matrix * np.tile(scale, 2)
 
 

@@ -68,12 +68,7 @@ class CpuBackend(Backend):
         self._is_wide = True
 
     def collect(self) -> Detections:
-        outputs = self.session.run(self._tensor)
-        if any(outputs[tensor.name].shape != tensor.shape for tensor in self.layout.outputs):
-            raise UserError(
-                "the size of this model's outputs depends on the picture; "
-                "export it without the step that filters its boxes by score"
-            )
+        outputs = self.session.run_frame(self._tensor, self.layout)
         head = self.layout.head
         detections = find_detections(outputs, head, self._selection, self._placement)
         self.wide_candidates = None

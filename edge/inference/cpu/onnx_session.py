@@ -93,6 +93,16 @@ class OnnxSession:
         outputs = self._run(np.resize(tensor, (batch, *tensor.shape[1:])))
         return {name: values[: len(tensor)] for name, values in outputs.items()}
 
+    def run_frame(self, tensor: np.ndarray, layout: ModelLayout) -> Dict[str, np.ndarray]:
+        """Returns the outputs for one frame. Raises UserError unless they have the shapes that the layout expects."""
+        outputs = self.run(tensor)
+        if any(outputs[expected.name].shape != expected.shape for expected in layout.outputs):
+            raise UserError(
+                "the size of this model's outputs depends on the picture; "
+                "export it without the step that filters its boxes by score"
+            )
+        return outputs
+
     def _run(self, tensor: np.ndarray) -> Dict[str, np.ndarray]:
         model_input = self.inputs[0]
         outputs = self.run_as_it_is({model_input.name: tensor.astype(model_input.dtype, copy=False)})

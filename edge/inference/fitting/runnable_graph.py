@@ -50,7 +50,7 @@ class RunnableGraph:
         for node in graph.node:
             node.output[:] = [f"{name}/replaced" if name in maps else name for name in node.output]
         graph.initializer.extend(numpy_helper.from_array(values, name) for name, values in maps.items())
-        tail.ir_version = max(tail.ir_version, 4)  # before that, every constant had to be an input as well
+        onnx_file.allow_new_constants(tail)
         del graph.value_info[:]
         remove_unused(graph)
         return decode(frame_outputs(self._open(tail).run(blank_input(self.input)), 0), self.layout.head, min_score=0)

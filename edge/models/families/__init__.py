@@ -9,12 +9,11 @@ from typing import Any, Callable, Mapping, NamedTuple, Optional, Sequence, Tuple
 import numpy as np
 
 from edge.core.errors import UserError
-from edge.models.classifier_preprocessing import require_preprocessing
 from edge.models.families.anchors import with_anchors
 from edge.models.families.classifier import refuse_embedding
 from edge.models.families.definitions import FAMILIES, Family, families_called
 from edge.models.families.evidence import Evidence
-from edge.models.families.preprocessing import choose_preprocessing
+from edge.models.families.preprocessing import PreprocessingUnknown, choose_preprocessing, with_stand_ins
 from edge.models.families.raw_heads import describe_raw_heads
 from edge.models.families.recognition import (
     NoFamilyFits,
@@ -29,11 +28,11 @@ from edge.models.heads.compiler import compile_head
 from edge.models.heads.given import read_given_head
 from edge.models.labels import labels_in_package
 from edge.models.layout import HIGHEST_SCORE, Head, InputLayout, ModelLayout, ScoreCoding, Tensor
-from edge.models.metadata import ModelMetadata, RawHeads, note_on_outputs
+from edge.models.metadata import NMS_OPERATOR, ModelMetadata, RawHeads, note_on_outputs
 from edge.models.raw_outputs import RawOutputs, frame_outputs
 from edge.models.shapes import InputSize, channel_count, describe_tensors, fixed_input, is_channels_last, picture_size
 
-__all__ = ["FAMILIES", "ModelHints", "SeveralFamiliesFit", "blank_input"]
+__all__ = ["FAMILIES", "ModelHints", "PreprocessingUnknown", "SeveralFamiliesFit", "blank_input"]
 
 _NO_METADATA = ModelMetadata()
 _NO_FAMILY = Family(names=["custom"], outputs="", preprocessing=None, exports=())  # of a head that the user has written
@@ -63,6 +62,10 @@ class ModelHints(NamedTuple):
     section: str = "model"  # where the model's options are, such as classifiers.helmet, for messages
     head: Optional[HeadDescription] = None  # replaces the family's, which then only gives the preprocessing
     anchors: Optional[Anchors] = None  # for a family that has anchors, if the graph does not apply them
+
+    def with_any_preprocessing(self) -> "ModelHints":
+        """Returns hints with which no model is refused for its preprocessing. Its results may then be wrong."""
+        return self._replace(preprocess=with_stand_ins(self.preprocess))
 
     def describe(
         self,
@@ -94,11 +97,7 @@ class ModelHints(NamedTuple):
         _refuse_coarse_scores(head, metadata)
 
         grey = channel_count(picture) == 1
-        if not head.located:
-            require_preprocessing(self.preprocess, metadata, head.classes, grey, self.section)
-        preprocessing = choose_preprocessing(
-            family.preprocessing, self.preprocess, metadata, grey, head.located, self.section
-        )
+        preprocessing = choose_preprocessing(family.preprocessing, self.preprocess, metadata, grey, head, self.section)
         tensor = inputs[0] if metadata.stacked_input else picture
         layout = ModelLayout(
             family=family.name,
@@ -134,7 +133,7 @@ class ModelHints(NamedTuple):
         if self._is_for_crops and (not are_fixed or metadata.raw_heads or metadata.task in ("segment", "obb")):
             raise self._not_a_classifier(tensors_text)
         if not are_fixed:
-            how = "without NMS in the graph" if "NonMaxSuppression" in metadata.operators else "with fixed shapes"
+            how = "without NMS in the graph" if NMS_OPERATOR in metadata.operators else "with fixed shapes"
             raise UserError(
                 f"edge needs outputs of a fixed size, with the batch first. {tensors_text}; export it {how}"
             )
@@ -185,8 +184,8 @@ class ModelHints(NamedTuple):
 
     def _read_cut_graph(self, cut: RawHeads, evidence: Evidence) -> _HeadReading:
         """Reads an engine whose family was recognised before its graph was cut."""
-        name = "auto" if names_the_cut_off_list(self.family, evidence) else self.family
-        called = [family.name for family in families_called(name)]
+        asked_for = "auto" if names_the_cut_off_list(self.family, evidence) else self.family
+        called = [family.name for family in families_called(asked_for)]
         names = [name for name in cut["families"] if name in called]
         if not names:
             raise UserError(
@@ -197,7 +196,7 @@ class ModelHints(NamedTuple):
             raise UserError(
                 "the engine does not have the outputs that it was built for; run `edge engine build --rebuild`"
             )
-        return _HeadReading(FAMILIES[name if name in names else names[0]], head, description=None)
+        return _HeadReading(FAMILIES[asked_for if asked_for in names else names[0]], head, description=None)
 
 
 def _is_fixed(output: Tensor, batch: int) -> bool:

@@ -11,7 +11,7 @@ import numpy as np
 
 from edge.models.layout import LOWEST_SCORE, Field, Head, Level, Tensor
 from edge.models.metadata import ModelMetadata
-from edge.models.raw_outputs import RawOutputs, read_field
+from edge.models.raw_outputs import RawOutputs, read_part
 
 
 class FamilyMismatch(Exception):
@@ -49,23 +49,10 @@ class Evidence(NamedTuple):
         return sum(across * down for across, down in map(self.grid, strides))
 
     def part(self, head: Head, field_of: Callable[[Level], Optional[Field]], columns: int) -> np.ndarray:
-        """Returns one part of a head, such as its boxes, for all filled rows of the sample.
-
-        It has no rows if the head lacks the part, or there is no sample.
-        """
-        tables = [np.empty((0, columns), np.float32)]
-        for level in head.levels:
-            field = field_of(level)
-            if field and self.sample is not None:
-                tables.append(read_field(self.sample, field, _filled_rows(self.sample, level), columns))
-        return np.concatenate(tables)
-
-
-def _filled_rows(sample: RawOutputs, level: Level) -> int:
-    if level.row_count is None:
-        return level.rows
-    count = read_field(sample, level.row_count, 1, 1)[0, 0]
-    return int(count) if 0 <= count <= level.rows else 0
+        """Returns one part of a head in the sample, as `read_part` does. Without a sample, it has no rows."""
+        if self.sample is None:
+            return np.empty((0, columns), np.float32)
+        return read_part(self.sample, head, field_of, columns)
 
 
 def are_corners(boxes: np.ndarray) -> bool:

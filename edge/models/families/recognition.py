@@ -1,13 +1,13 @@
 """Chooses the one family that a model is of, or says what keeps edge from choosing."""
 
-from typing import Any, Iterable, List, Optional, Sequence, Tuple
+from typing import Iterable, List, Optional, Sequence
 
 from edge.core.errors import UserError
 from edge.models.families.definitions import FAMILIES, Family, families_called
 from edge.models.families.evidence import Evidence
 from edge.models.families.matching import FamilyFit, FamilyMatch, NearMiss, match_family
 
-DESCRIBE_THE_HEAD = "describe its outputs in model.head, if they have one of the codings in docs/heads.md"
+_DESCRIBE_THE_HEAD = "describe its outputs in model.head, if they have one of the codings in docs/heads.md"
 _MOST_NEAR_MISSES = 3
 # Without a sample, nothing tells the families of one shape apart. These are the most common.
 _FIRST_GUESSES = ("yolox", "yolov5", "yolov8", "end2end", "ssd", "detr")
@@ -19,10 +19,6 @@ class SeveralFamiliesFit(UserError):
     def __init__(self, message: str, names: Sequence[str] = ()) -> None:
         super().__init__(message)
         self.names = tuple(names)
-
-    def __reduce__(self) -> Tuple[Any, ...]:
-        """Lets a child process send the error."""
-        return SeveralFamiliesFit, (str(self), self.names)
 
 
 class NoFamilyFits(UserError):
@@ -108,7 +104,7 @@ def _several_families_fit(fits: Sequence[FamilyFit], tensors_text: str) -> Sever
         f"this model could be {choices}, and its file does not tell.{doubts} {tensors_text}. {remedy} in model.family:",
         "model:",
         f"  family: {names[0]}" + "".join(f"    # or {name}" for name in names[1:]),
-        f"Otherwise {DESCRIBE_THE_HEAD}. `edge model try MODEL PICTURES` compares them",
+        f"Otherwise {_DESCRIBE_THE_HEAD}. `edge model try MODEL PICTURES` compares them",
     ]
     return SeveralFamiliesFit("\n".join(lines), names)
 
@@ -124,7 +120,7 @@ def _no_family_fits(name: str, matches: Sequence[FamilyMatch], evidence: Evidenc
     near_misses = "".join(f" It looks like {miss.family.name}, but {miss.reason}." for miss in _nearest(misses))
     if name == "auto":
         cause = near_misses or " No family has such outputs."
-        remedy = f"Check model.source, or {DESCRIBE_THE_HEAD}"
+        remedy = f"Check model.source, or {_DESCRIBE_THE_HEAD}"
         if any(miss.overruled for miss in _nearest(misses)):
             remedy += ". If you are sure of its family, name that in model.family"
     else:
@@ -146,7 +142,7 @@ def _remedy_for_wrong_family(evidence: Evidence) -> str:
     other = likely_fit(evidence)
     if other:
         return f"It fits {other.family.name}; check model.source and model.family"
-    return f"Check model.source and model.family, or {DESCRIBE_THE_HEAD}"
+    return f"Check model.source and model.family, or {_DESCRIBE_THE_HEAD}"
 
 
 def likely_fit(evidence: Evidence) -> Optional[FamilyFit]:

@@ -20,7 +20,7 @@ from edge.models.heads.consistency import check_consistent
 from edge.models.heads.tables import OutputTable, StrideGrid, read_tables
 from edge.models.layout import BoxCoding, Extra, Field, Head, Level, PointCoding, Tensor
 
-MOST_CLASSES = 1000  # assumed for a model with class_ids that does not tell how many classes it has
+_MOST_CLASSES = 1000  # assumed for a model with class_ids that does not tell how many classes it has
 
 _BOXES = ("boxes",)
 _SCORES = ("scores",)
@@ -110,7 +110,7 @@ class _DetectorCompiler:
         point_codings = {extra.coding for extra in description.extras} - {"plain"}
         return Head(
             levels=self._levels(),
-            classes=classes or MOST_CLASSES,
+            classes=classes or _MOST_CLASSES,
             boxes=words.BOX_CODINGS[self._boxes.coding],
             scores=words.SCORE_CODINGS[description.scores.coding],
             scale=self._size if self._boxes.unit == "fractions" else (1.0, 1.0),

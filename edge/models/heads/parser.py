@@ -1,7 +1,7 @@
 """Reads a head's description from plain data. A single value may be text or, as YAML types it, a number or a flag."""
 
 import re
-from typing import Any, Callable, Collection, Dict, List, Optional, Sequence, Tuple
+from typing import Any, Callable, Collection, Dict, List, Sequence, Tuple
 
 from edge.core import limits
 from edge.core.errors import suggest
@@ -195,7 +195,7 @@ def _part(data: Any, path: KeyPath, readers: Dict[str, _Reader]) -> Dict[str, An
     return {"at": at, **values}
 
 
-def _columns(data: Any, path: KeyPath) -> Optional[Columns]:
+def _columns(data: Any, path: KeyPath) -> Columns:
     return _part(data, path, {})["at"]
 
 

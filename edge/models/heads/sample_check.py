@@ -1,12 +1,10 @@
 """Refuses a head that fits the shapes, but that one run of the model on a blank picture shows to be wrong."""
 
-from typing import Callable, Optional
-
 import numpy as np
 
 from edge.models.head_description import HeadDescription, HeadError, KeyPath
-from edge.models.layout import HIGHEST_SCORE, LOWEST_SCORE, BoxCoding, Field, Head, Level, ScoreCoding
-from edge.models.raw_outputs import RawOutputs, read_field
+from edge.models.layout import HIGHEST_SCORE, LOWEST_SCORE, BoxCoding, Head, Level, ScoreCoding
+from edge.models.raw_outputs import RawOutputs, read_field, read_part
 from edge.models.shapes import InputSize
 
 _FEWEST_TO_JUDGE = 16  # numbers. Fewer logits may all lie between 0 and 1 by chance
@@ -19,8 +17,9 @@ _LEAST_SPREAD_OF_CENTRES = 1 / 8
 
 def check_sample(description: HeadDescription, head: Head, sample: RawOutputs, size: InputSize) -> None:
     """Raises HeadError if one frame's outputs, for an input of this size, cannot be what the description says."""
-    scores = _values(sample, head, lambda level: level.scores, head.score_columns(head.levels[0]))
-    objectness = _values(sample, head, lambda level: level.objectness, 1)
+    _check_row_count(sample, head.levels[0])  # a head with a row count has only one level
+    scores = read_part(sample, head, lambda level: level.scores, head.score_columns(head.levels[0]))
+    objectness = read_part(sample, head, lambda level: level.objectness, 1)
     if not head.located:
         _check_classifier(description, scores)
         return
@@ -32,9 +31,9 @@ def check_sample(description: HeadDescription, head: Head, sample: RawOutputs, s
         # Beside an objectness, nothing keeps the logits of the classes low on a blank picture.
         _check_logits(description, objectness if objectness.size else scores)
     if description.class_ids:
-        _check_class_ids(description, _values(sample, head, lambda level: level.class_ids, 1), scores)
+        _check_class_ids(description, read_part(sample, head, lambda level: level.class_ids, 1), scores)
 
-    boxes = _values(sample, head, lambda level: level.boxes, 4 * head.bins)
+    boxes = read_part(sample, head, lambda level: level.boxes, 4 * head.bins)
     boxes = boxes[boxes.any(axis=1) & (boxes != -1).any(axis=1)]  # lists fill their empty rows with 0 or -1
     if boxes.size < _FEWEST_TO_JUDGE:
         return
@@ -45,23 +44,12 @@ def check_sample(description: HeadDescription, head: Head, sample: RawOutputs, s
         _check_cover(description, head, boxes, size)
 
 
-def _values(sample: RawOutputs, head: Head, field_of: Callable[[Level], Optional[Field]], columns: int) -> np.ndarray:
-    """Returns one part of all filled rows. It has no rows if the head lacks the part."""
-    tables = [np.empty((0, columns), np.float32)]
-    for level in head.levels:
-        field = field_of(level)
-        if field:
-            tables.append(read_field(sample, field, level.rows, columns)[: _filled_rows(sample, level)])
-    return np.concatenate(tables)
-
-
-def _filled_rows(sample: RawOutputs, level: Level) -> int:
+def _check_row_count(sample: RawOutputs, level: Level) -> None:
     if level.row_count is None:
-        return level.rows
+        return
     count = float(read_field(sample, level.row_count, 1, 1)[0, 0])
     if not (count.is_integer() and 0 <= count <= level.rows):
         raise HeadError(("row_count",), f"it is {count:g}, which is no count of {level.rows} rows; check its output")
-    return int(count)
 
 
 def _range_in_words(values: np.ndarray) -> str:

@@ -5,7 +5,7 @@ from typing import Any, Mapping
 import numpy as np
 from onnx import helper, numpy_helper
 
-from edge.models.onnx_file import opset_of
+from edge.models.onnx_file import allow_new_constants, opset_of
 from edge.models.rewrites.pruning import remove_unused
 
 _SLICE_INPUTS_OPSET = 10  # before it, Slice took its range as attributes
@@ -19,7 +19,7 @@ class GraphEnd:
         self._opset = opset_of(model)
         self._taken = {name for node in model.graph.node for name in node.output}
         self._taken.update(tensor.name for tensor in model.graph.initializer)
-        model.ir_version = max(model.ir_version, 4)  # before that, every constant had to be an input as well
+        allow_new_constants(model)
 
     def op(self, operator: str, *inputs: Any, **attributes: Any) -> str:
         """Adds a node and returns its output. An input is a tensor's name, or else an array that becomes a constant."""

@@ -6,7 +6,7 @@ import numpy as np
 from onnx import numpy_helper
 
 from edge.models.layout import Tensor
-from edge.models.onnx_file import GraphConstants, inputs_of
+from edge.models.onnx_file import GraphConstants, allow_new_constants, inputs_of
 from edge.models.rewrites.appending import GraphEnd
 
 _SHAPE_INPUT = {"Reshape": 1, "Resize": 3}  # the operators that take a shape, and which of their inputs it is
@@ -20,7 +20,7 @@ def fit_input_shape(model: Any, wanted: Tensor) -> None:
         own_batch = own.shape[0]
         if own_batch > 0 and own_batch != wanted.shape[0]:
             _rebatch(model.graph, own.name, own_batch, wanted.shape[0])
-            model.ir_version = max(model.ir_version, 4)  # before that, every constant had to be an input as well
+            allow_new_constants(model)
 
 
 def add_batch_axes(model: Any, outputs: Sequence[Tensor], batch: int) -> None:

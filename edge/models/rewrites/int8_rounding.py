@@ -5,7 +5,7 @@ from typing import Any, List, Mapping
 import numpy as np
 from onnx import helper, numpy_helper
 
-from edge.models.onnx_file import GraphConstants
+from edge.models.onnx_file import GraphConstants, allow_new_constants
 
 
 def int8_convolutions(graph: Any, scales: Mapping[str, float]) -> List[int]:
@@ -34,10 +34,9 @@ def round_as_int8(model: Any, scales: Mapping[str, float]) -> None:
     """Changes the model in place, so that each convolution's input and weights are rounded to INT8's steps."""
     graph = model.graph
     constants = GraphConstants(graph)
-    model.ir_version = max(model.ir_version, 4)  # before that, every constant had to be an input as well
-    for index in reversed(
-        int8_convolutions(graph, scales)
-    ):  # from the end, so that an insertion shifts no index to come
+    allow_new_constants(model)
+    # From the end, so that an insertion shifts no index to come.
+    for index in reversed(int8_convolutions(graph, scales)):
         node = graph.node[index]
         prefix = f"{node.output[0]}/int8"
         weights = constants.get(node.input[1])

@@ -6,10 +6,9 @@ from typing import Any, Optional
 import numpy as np
 from onnx import helper, numpy_helper
 
+from edge.models.metadata import NMS_PLUGIN
 from edge.models.rewrites.pruning import remove_unused, remove_where
 from edge.models.rewrites.tracing import set_outputs
-
-_PLUGIN = "EfficientNMS_TRT"
 
 
 class DetachedPlugin:
@@ -20,7 +19,7 @@ class DetachedPlugin:
         self._node = copy.deepcopy(node)
         self._outputs = [copy.deepcopy(output) for output in graph.output]
         boxes, scores = node.input
-        remove_where(graph.node, lambda other: other.op_type == _PLUGIN)
+        remove_where(graph.node, lambda other: other.op_type == NMS_PLUGIN)
         graph.initializer.append(numpy_helper.from_array(np.array([0, -1, 4], np.int64), f"{boxes}/shape"))
         graph.node.append(helper.make_node("Reshape", [boxes, f"{boxes}/shape"], [f"{boxes}/rows"]))
         graph.node.append(helper.make_node("Concat", [f"{boxes}/rows", scores], [f"{boxes}/table"], axis=2))
@@ -36,7 +35,7 @@ class DetachedPlugin:
 
 def detach_plugin(model: Any) -> Optional[DetachedPlugin]:
     """Takes out the plugin if the model has one whose inputs are decoded boxes and their scores."""
-    plugins = [node for node in model.graph.node if node.op_type == _PLUGIN]
+    plugins = [node for node in model.graph.node if node.op_type == NMS_PLUGIN]
     if len(plugins) != 1 or len(plugins[0].input) != 2:
         return None
     return DetachedPlugin(model, plugins[0])

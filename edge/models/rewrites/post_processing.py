@@ -10,7 +10,7 @@ import numpy as np
 from onnx import numpy_helper
 
 from edge.models.metadata import NMS_OPERATOR
-from edge.models.onnx_file import GraphConstants, nodes_of
+from edge.models.onnx_file import GraphConstants, allow_new_constants, nodes_of, with_inner_nodes
 from edge.models.rewrites.tracing import ancestors, descendants
 
 _CONVOLUTIONS = {"Conv", "ConvInteger", "ConvTranspose", "QLinearConv"}
@@ -66,15 +66,14 @@ class PostProcessing:
 
 def _holds(node: Any, operators: Set[str]) -> bool:
     """Tells whether a node is one of these operators, or is a loop or a branch with one inside."""
-    inner_nodes = [inner for attribute in node.attribute for inner in nodes_of(attribute.g)]
-    return any(each.op_type in operators for each in [node, *inner_nodes])
+    return any(each.op_type in operators for each in with_inner_nodes(node))
 
 
 def remove_thresholds(model: Any, input_name: str) -> None:
     """Changes a model in place, so that it reports its best boxes however low they score."""
     graph = model.graph
     constants = GraphConstants(graph)
-    model.ir_version = max(model.ir_version, 4)  # before that, every constant had to be an input as well
+    allow_new_constants(model)
     for node in nodes_of(graph):
         if node.op_type == NMS_OPERATOR:
             del node.input[_SCORE_THRESHOLD_INPUT:]

@@ -2,7 +2,7 @@
 
 from typing import Any, Callable
 
-from edge.models.onnx_file import nodes_of
+from edge.models.onnx_file import tensors_read_by
 
 
 def remove_unused(graph: Any) -> None:
@@ -10,9 +10,7 @@ def remove_unused(graph: Any) -> None:
     needed = {output.name for output in graph.output}
     for node in reversed(graph.node):
         if not needed.isdisjoint(node.output):
-            needed.update(node.input)
-            for attribute in node.attribute:  # a loop or a branch may read any tensor around it
-                needed.update(name for inner in nodes_of(attribute.g) for name in inner.input)
+            needed.update(tensors_read_by(node))
 
     unused_constants = {tensor.name for tensor in graph.initializer} - needed
     remove_where(graph.node, lambda node: needed.isdisjoint(node.output))

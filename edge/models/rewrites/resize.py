@@ -10,7 +10,7 @@ import numpy as np
 from onnx import numpy_helper
 
 from edge.models.layout import Tensor
-from edge.models.onnx_file import attributes_of
+from edge.models.onnx_file import allow_new_constants, attributes_of
 from edge.models.rewrites.axes import Axis, Factor, changes, fixed_axis, new_length, old_length, resized_values
 from edge.models.rewrites.following import TensorAxes, is_global_pool
 from edge.models.rewrites.pruning import remove_unused, remove_where
@@ -45,7 +45,7 @@ def resize_input(model: Any, trace: GraphTrace, traced_input: Tensor, size: Inpu
             for place, values in _constants_for(node, trace, axes).items():
                 new_constants.append(_NewConstant(node, place, values))
     _replace_constants(graph, [_before_dequantising(graph, trace, new) for new in new_constants])
-    model.ir_version = max(model.ir_version, 4)  # before that, every constant had to be an input as well
+    allow_new_constants(model)
 
     _declare_shapes(graph, trace.input_name, new_sides, axes)
     remove_where(model.metadata_props, lambda entry: entry.key == "imgsz")
@@ -59,7 +59,7 @@ def _constants_for(node: Any, trace: GraphTrace, axes: TensorAxes) -> Dict[int, 
         values = trace.constant(name) if _may_depend_on_size(node, place) else None
         if values is None or not values.size:
             continue
-        new_values = _new_values(node, place, values, axes)
+        new_values = _new_values(node, values, axes)
         if not np.array_equal(new_values, values):
             changed[place] = new_values
     return changed
@@ -79,7 +79,7 @@ def _may_depend_on_size(node: Any, place: int) -> bool:
     return node.op_type in _CELL_BY_CELL or place == _SHAPE_INPUT.get(node.op_type)
 
 
-def _new_values(node: Any, place: int, values: np.ndarray, axes: TensorAxes) -> np.ndarray:
+def _new_values(node: Any, values: np.ndarray, axes: TensorAxes) -> np.ndarray:
     result = axes[node.output[0]]
     if node.op_type == "Split":
         return np.array(_split_lengths(node, axes), values.dtype)

@@ -7,7 +7,7 @@ from typing import Any, Callable, Dict, Iterable, Mapping, Optional, Set, Tuple
 import numpy as np
 from onnx import helper
 
-from edge.models.onnx_file import GraphConstants, inputs_of, nodes_of
+from edge.models.onnx_file import GraphConstants, inputs_of, tensors_read_by
 from edge.models.shapes import InputSize
 
 _STRIDES = (1, 2, 4, 8, 16, 32, 64, 128)
@@ -61,7 +61,7 @@ def descendants(graph: Any, names: Iterable[str], through_shapes: bool = True) -
     """Returns these tensors and all that are computed from them, or with `through_shapes` even from their shapes."""
     found = set(names)
     for node in graph.node:
-        if (through_shapes or node.op_type != "Shape") and not found.isdisjoint(_reads(node)):
+        if (through_shapes or node.op_type != "Shape") and not found.isdisjoint(tensors_read_by(node)):
             found.update(node.output)
     return found
 
@@ -72,14 +72,8 @@ def ancestors(graph: Any, names: Iterable[str]) -> Set[str]:
     found: Set[str] = set()
     for node in reversed(graph.node):
         if any(name in wanted or name in found for name in node.output):
-            found.update(_reads(node))
+            found.update(tensors_read_by(node))
     return found
-
-
-def _reads(node: Any) -> Set[str]:
-    """Returns a node's inputs, and those of the nodes in its loops and branches."""
-    inner_nodes = [inner for attribute in node.attribute for inner in nodes_of(attribute.g)]
-    return {name for reader in [node, *inner_nodes] for name in reader.input if name}
 
 
 def set_outputs(graph: Any, names: Iterable[str]) -> None:

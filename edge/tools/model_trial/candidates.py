@@ -4,8 +4,7 @@ import logging
 from typing import Callable, Dict, List, NamedTuple, Optional, Tuple
 
 from edge.core.errors import UserError
-from edge.models.classifier_preprocessing import PreprocessingUnknown, with_stand_ins
-from edge.models.families import ModelHints, SeveralFamiliesFit
+from edge.models.families import ModelHints, PreprocessingUnknown, SeveralFamiliesFit
 from edge.models.layout import ModelLayout, Preprocessing
 
 log = logging.getLogger(__name__)
@@ -67,7 +66,7 @@ def _variants(describe: Describe, hints: ModelHints) -> List[TrialCandidate]:
         layout = describe(hints)
         is_known = True
     except PreprocessingUnknown:
-        layout = describe(hints._replace(preprocess=with_stand_ins(hints.preprocess)))
+        layout = describe(hints.with_any_preprocessing())
         is_known = False
 
     own = layout.input.preprocessing

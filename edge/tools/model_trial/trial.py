@@ -12,13 +12,12 @@ from edge.core.detections import Detections
 from edge.core.errors import UserError
 from edge.core.picture import Picture
 from edge.core.region import Region
-from edge.inference.backend import Selection
+from edge.inference.backend import PHANTOM_SCORE, Selection
 from edge.inference.cpu.letterbox import letterbox, place_region
 from edge.inference.cpu.onnx_session import OnnxSession
 from edge.inference.cpu.suppress import find_detections
 from edge.inference.loader import file_at_given_size, hints_for
 from edge.inference.phantoms import pictures_without_objects
-from edge.models.classifier_preprocessing import with_stand_ins
 from edge.models.families import ModelHints
 from edge.models.fetch import ModelFile, fetch
 from edge.models.labels import choose_labels
@@ -39,7 +38,6 @@ _MOST_PICTURES_FOR_CLASSIFIER = 200
 _MOST_BOXES = 100
 _MOST_CLASSES = 10
 _LOWEST_BOX_SCORE = 0.1  # below the usual min_score, so that a box whose score wavers there is not taken for lost
-_PHANTOM_SCORE = 0.3  # as in the daemon's own test
 _CERTAIN = 0.99999  # a score that takes logits far beyond those of a sound classifier's training
 
 PHANTOMS = "invents objects"
@@ -176,7 +174,7 @@ class ModelTrial:
         """Shows a candidate the generated pictures, in which there is nothing to be sure of."""
         results = [(self._find(layout, picture), tolerated) for picture, tolerated in pictures_without_objects()]
         if self._located:
-            sees_phantoms = any((found.scores > _PHANTOM_SCORE).sum() > tolerated for found, tolerated in results)
+            sees_phantoms = any((found.scores > PHANTOM_SCORE).sum() > tolerated for found, tolerated in results)
             return PHANTOMS if sees_phantoms else None
         return SATURATED if all((found.scores > _CERTAIN).any() for found, _ in results) else None
 
@@ -186,9 +184,7 @@ class ModelTrial:
 
     def _find(self, layout: ModelLayout, picture: Picture, region: Optional[Region] = None) -> Detections:
         region = region or Region(0, 0, picture.width, picture.height)
-        outputs = self._session.run(letterbox(picture, layout.input, region))
-        if any(outputs[tensor.name].shape != tensor.shape for tensor in layout.outputs):
-            raise UserError("the size of this model's outputs depends on the picture; export it with fixed sizes")
+        outputs = self._session.run_frame(letterbox(picture, layout.input, region), layout)
         selection = Selection(
             min_score=min(_LOWEST_BOX_SCORE, self._detection.min_score) if self._located else 0,
             iou=self._detection.nms_iou,
@@ -207,4 +203,4 @@ def _file_to_run(config: Config, file: ModelFile, hints: ModelHints) -> ModelFil
         if hints.size is None:
             raise
     # A resized graph is checked on pictures, which takes a preprocessing. Any will do for that.
-    return file_at_given_size(config, file, hints._replace(preprocess=with_stand_ins(hints.preprocess)))
+    return file_at_given_size(config, file, hints.with_any_preprocessing())

@@ -14,7 +14,6 @@ from edge.inference.fitting.resizer import ModelResizer
 from edge.inference.fitting.runnable_graph import RunnableGraph
 from edge.inference.loader import open_backend
 from edge.models import onnx_file
-from edge.models.classifier_preprocessing import with_stand_ins
 from edge.models.families import ModelHints
 from edge.models.rewrites.axes import CannotResize
 from tests import family_models, grid_models
@@ -60,7 +59,7 @@ def test_a_resized_model_finds_each_cell_where_it_is(kind, size, tmp_path):
 
 
 def test_a_classifier_pools_over_all_of_the_new_size(tmp_path):
-    _, model = resized(grid_models.classifier(), (192, 64), tmp_path, ModelHints("auto", with_stand_ins({})))
+    _, model = resized(grid_models.classifier(), (192, 64), tmp_path, ModelHints("auto", {}).with_any_preprocessing())
     picture = cell_picture(192, 64, 64, blue=(0, 0), red=(1, 0))
     picture[:, 128:] = picture[:, 64:128]
     options = {"preprocess": {**AS_SPOTS, "color": "rgb"}, "labels": SPOT_LABELS}
