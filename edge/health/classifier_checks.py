@@ -4,8 +4,7 @@ from typing import Iterator, Tuple
 
 from edge.core.status import ClassifierStatus, Status
 from edge.health.check import DEGRADED, OK, Check
-
-_WAIT_FOR_A_BUILD = "wait; on a Nano, a build takes up to 30 minutes"
+from edge.health.daemon_checks import WAIT_FOR_A_BUILD
 
 
 def classifier_checks(status: Status) -> Iterator[Check]:
@@ -34,11 +33,11 @@ def _cause_and_remedy(classifier: ClassifierStatus) -> Tuple[str, str]:
     if state == "failed":
         return str(classifier["problem"]), "do as this says; it is tried again when its file or its options change"
     if classifier["problem"] and state == "building" and classifier["progress"]:
-        return f"{classifier['progress']}; the try before has failed: {classifier['problem']}", _WAIT_FOR_A_BUILD
+        return f"{classifier['progress']}; the try before has failed: {classifier['problem']}", WAIT_FOR_A_BUILD
     if classifier["problem"]:
         return classifier["problem"], "do as this says; it is tried again"
     if state == "waiting":
         return "it is loaded after the detector and the classifiers before it", "wait, or see their checks"
     if state == "queued":
-        return "its engine is built after the one that is in hand", _WAIT_FOR_A_BUILD
-    return f"it is not ready yet: {classifier['progress'] or 'loading the model'}", _WAIT_FOR_A_BUILD
+        return "its engine is built after the one that is being built now", WAIT_FOR_A_BUILD
+    return f"it is not ready yet: {classifier['progress'] or 'loading the model'}", WAIT_FOR_A_BUILD

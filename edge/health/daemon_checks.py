@@ -7,6 +7,7 @@ from edge.health.check import CRITICAL, DEGRADED, OK, UNKNOWN, Check
 from edge.inference.phantoms import PHANTOMS_CAUSE, PHANTOMS_REMEDY
 
 STUCK_AFTER = 10.0  # seconds that detection has been held up, or that one write has taken
+WAIT_FOR_A_BUILD = "wait; on a Nano, a build takes up to 30 minutes"
 _NOTICEABLE_MS = 10.0  # a smaller rise in the time of inference is no fault, however fast it was
 
 
@@ -87,7 +88,7 @@ def engine_check(status: Status) -> Check:
         return Check("engine", CRITICAL, engine["problem"], remedy)
     if not running:
         message = f"nothing is detected yet: {engine['progress'] or 'starting'}"
-        return Check("engine", DEGRADED, message, "wait; on a Nano, a build takes up to 30 minutes")
+        return Check("engine", DEGRADED, message, WAIT_FOR_A_BUILD)
     if engine["sees_phantoms"]:
         return Check("engine", DEGRADED, PHANTOMS_CAUSE, PHANTOMS_REMEDY)
     if engine["impossible_output"]:

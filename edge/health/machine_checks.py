@@ -77,10 +77,10 @@ class RestartCounter:
     def __init__(self, state: Path) -> None:
         self._path = state / "restarts.json"
         self._crashes: List[float] = []  # by the monotonic clock
-        with suppress(OSError, ValueError, LookupError):
+        with suppress(OSError, ValueError, LookupError, TypeError):
             before = json.loads(self._path.read_bytes())
             if before["boot_id"] == boot_id():
-                crashes = list(before["crashes"])
+                crashes = [float(crashed_at) for crashed_at in before["crashes"]]
                 if before["running"]:  # the last run never noted its exit
                     crashes.append(time.monotonic())
                 self._crashes = crashes[-self._REMEMBERED :]

@@ -6,7 +6,7 @@ from typing import Any, Callable, Counter, Dict, Iterator, Mapping, NamedTuple, 
 from prometheus_client import CollectorRegistry, Metric, ProcessCollector
 
 from edge.board.sensors import governed_temperature
-from edge.config.options import Config
+from edge.config.options import CAMERA_CHECKS, Config
 from edge.core.events import Occupancy
 from edge.core.status import BoardReading, HealthReport, Status
 from edge.health.check import CRITICAL, EXIT_STATUS, UNKNOWN, Check, verdict
@@ -107,7 +107,7 @@ def _health(report: HealthReport) -> Iterator[Sample]:
     for check in report["checks"]:
         labels = {"check": check["name"], "ignored": str(check["ignored"]).lower()}
         kind, _, camera = check["name"].partition(".")
-        if kind in ("camera", "picture"):
+        if kind in CAMERA_CHECKS:
             labels["camera"] = camera
         yield "health_check_status", _severity(check["status"]), labels
 

@@ -8,6 +8,7 @@ from edge.config.load import load, override
 from edge.health import daemon_checks, machine_checks
 from edge.health.check import Check, verdict
 from edge.health.statistics import Rates
+from edge.health.status_file import boot_id
 from edge.util.logs import RateLimit
 from tests.helpers import ROOT
 
@@ -107,3 +108,9 @@ def test_the_journal_gets_a_burst_and_then_a_trickle(monkeypatch):
     assert sum(map(limit.filter, records[:1000])) == 200
     now[0] = 10
     assert limit.filter(records[-1]) and records[-1].getMessage() == "100% of 1000 (800 other entries not logged)"
+
+
+@pytest.mark.parametrize("content", ["null", '{"boot_id": "ID", "crashes": ["soon"], "running": true}'])
+def test_a_damaged_record_of_restarts_counts_as_none(tmp_path, content):
+    (tmp_path / "restarts.json").write_text(content.replace("ID", boot_id()))
+    assert machine_checks.RestartCounter(tmp_path).check().message.startswith("0 ")

@@ -12,6 +12,7 @@ from prometheus_client.parser import text_string_to_metric_families
 from edge.config.load import load
 from edge.core.detections import Detections
 from edge.core.frame import Frame, FrameResult
+from edge.health.check import Check, verdict
 from edge.health.metrics import METRICS, MetricsSource, make_registry
 from edge.health.statistics import RunStatistics
 from edge.health.status_file import read_status
@@ -169,6 +170,14 @@ def test_each_alert_shows_its_switch(last_status):
     alerts = {"visitor": {"on": True}, "queue": {"on": False}}
     scrape = show((config, {**recorded, "alerts": alerts}), RunStatistics())
     assert [scrape("alert_on", alert=name) for name in alerts] == [1, 0]
+
+
+def test_each_check_of_a_camera_has_its_label(last_status):
+    config, recorded = last_status
+    health = verdict([Check(name, "degraded", "") for name in ("camera.a", "picture.a", "counting.a", "outputs.a")])
+    scrape = show((config, {**recorded, "health": health}), RunStatistics())
+    labelled = [sample.labels["check"] for sample in scrape.all("health_check_status", camera="a")]
+    assert labelled == ["camera.a", "picture.a", "counting.a"]
 
 
 def test_a_frozen_supervisor_is_critical_and_shows_no_old_readings(last_status):

@@ -118,14 +118,16 @@ class HttpConfig(Section):
             yield "listen", "this address is open to the network; set http.token, or listen on 127.0.0.1"
 
 
+CAMERA_CHECKS = ("camera", "picture", "counting")  # the health checks that are named <check>.<camera>
+
+
 class CheckName(Scalar):
     """The name of a health check."""
 
-    _PER_CAMERA = ("camera", "picture", "counting")
     # Any name may follow these, since a fleet's units differ in their cameras, classifiers, addresses and plug-ins.
-    _GROUPS = (*_PER_CAMERA, "classifiers", "outputs.notify", "outputs.plugins")
+    _GROUPS = (*CAMERA_CHECKS, "classifiers", "outputs.notify", "outputs.plugins")
     _NAMES = (
-        *_PER_CAMERA,
+        *CAMERA_CHECKS,
         "engine",
         "classifiers",
         "throughput",
