@@ -1,21 +1,18 @@
 """`edge alerts`: lists, switches and tests alerts."""
 
 import logging
-import os
 from contextlib import suppress
-from pathlib import Path
-from typing import List, Optional
+from typing import Optional
 
 import click
 
-from edge.cli.config_loading import load_config, prepare_config
-from edge.cli.flags import common_options, config_flag, given_config_file, json_option
+from edge.cli.config_loading import folders_of_daemon, load_config
+from edge.cli.flags import common_options, given_config_file, json_option
 from edge.cli.output import emit, emit_json, emit_table
 from edge.config.alert_checks import check_alert_name
 from edge.config.options import Config
 from edge.core.errors import EdgeError, UserError
 from edge.tools.alert_switches import live_switches, running_daemon, stored_switches, switch_alerts
-from edge.tools.daemon_status import runtime_folders
 
 log = logging.getLogger(__name__)
 
@@ -29,11 +26,6 @@ def _position(on: bool) -> str:
     return "on" if on else "off"
 
 
-def _folders_to_search() -> List[Path]:
-    file, overrides = prepare_config()
-    return runtime_folders(file, overrides, file_was_named=bool(config_flag() or os.environ.get("EDGE_CONFIG")))
-
-
 @click.group()
 @common_options
 def alerts() -> None:
@@ -45,7 +37,7 @@ def alerts() -> None:
 @common_options
 def list_alerts(as_json: bool) -> None:
     """Show each alert, and whether it is on."""
-    runtime = running_daemon(_folders_to_search())
+    runtime = running_daemon(folders_of_daemon())
     if runtime:
         switches = live_switches(runtime)
     else:
@@ -76,7 +68,7 @@ def switch_off(name: Optional[str]) -> None:
 
 
 def _switch(name: Optional[str], on: bool) -> None:
-    for switched in switch_alerts(_folders_to_search(), given_config_file(), name, on):
+    for switched in switch_alerts(folders_of_daemon(), given_config_file(), name, on):
         emit(f"{switched} is {_position(on)}")
 
 

@@ -1,4 +1,4 @@
-"""edge board: shows the sensors, changes the board as root, and runs the steps of edge-board.service."""
+"""`edge board`: shows the sensors, changes the board as root, and runs the steps of edge-board.service."""
 
 import logging
 import os
@@ -10,7 +10,8 @@ import click
 
 from edge.cli.flags import common_options, given_config_file, given_settings, json_option
 from edge.cli.output import emit, emit_json
-from edge.config.load import SYSTEM_FILE, merged_layers, only_section, parse_setting
+from edge.config.layers import merged_layers, only_sections
+from edge.config.load import SYSTEM_FILE, parse_setting
 from edge.config.options import BoardConfig, Config
 from edge.config.parsing import ParseContext
 from edge.config.sections import SectionOf
@@ -30,7 +31,7 @@ def load_board_section(file: Optional[Path], overrides: Sequence[Node]) -> Board
     Raises UserError for a fault under `board`, or for a file that is not YAML at all.
     """
     all_problems: List[Problem] = []
-    board_tree = only_section(merged_layers(file, overrides, all_problems), "board")
+    board_tree = only_sections(merged_layers(file, overrides, all_problems), "board")
     context = ParseContext()
     context.problems.extend(problem for problem in all_problems if problem.key.split(".")[0] == "board")
     config = context.read(SectionOf(Config), board_tree, "") or Config()

@@ -5,16 +5,18 @@ from typing import Any, Dict
 
 import click
 
-from edge.cli.config_loading import load_config, prepare_config
-from edge.cli.flags import common_options, given_config_file, json_option
+from edge.cli.config_loading import prepare_config
+from edge.cli.flags import common_options, json_option
 from edge.cli.output import emit, emit_json
 from edge.config.class_lists import class_lists, class_options_are_known
 from edge.config.display import as_written, saved_figure_comments, to_compact_yaml, to_yaml, with_comments
 from edge.config.drop_ins import ignored_file_warnings
-from edge.config.load import find_page_layer, load, merged_layers, read_contents
+from edge.config.layers import file_layers, merged_layers, read_contents
+from edge.config.load import find_page_layer, load
 from edge.config.options import Config
 from edge.config.reference import json_schema
 from edge.config.tree import ConfigError, Problem
+from edge.config.written_figures import overridden_figures
 from edge.core.errors import UserError
 from edge.util.files import DATA_FOLDER
 
@@ -63,10 +65,14 @@ def _problem_as_json(problem: Problem) -> Dict[str, Any]:
 @common_options
 def check(portable: bool, as_json: bool) -> None:
     """Report every fault in the configuration."""
-    for warning in ignored_file_warnings(given_config_file()):
+    file, overrides = prepare_config()
+    for warning in ignored_file_warnings(file):
         log.warning("%s", warning)
     try:
-        checked = load_config(portable=portable, need_camera=True)
+        contents = read_contents(file)  # the file is read only once, as it may be a pipe
+        checked = load(file, overrides, portable=portable, need_camera=True, contents=contents)
+        for note in overridden_figures(file_layers(file, [], contents)):
+            log.info("%s", note)
         _check_classes(checked)
         _note_unchecked_labels(checked)
     except ConfigError as error:

@@ -5,13 +5,14 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any, List, Optional, Tuple
 
-from edge.cli.flags import given_config_file, given_settings
+from edge.cli.flags import config_flag, given_config_file, given_settings
 from edge.cli.installed_service import become_service_user
 from edge.cli.output import result_stream
 from edge.config.environment import read_environment
 from edge.config.load import SYSTEM_FILE, is_system_file, load, override, parse_setting
 from edge.config.options import Config
 from edge.config.tree import Node
+from edge.tools.daemon_status import runtime_folders
 
 
 def load_config(model: Optional[str] = None, writes: bool = False, **load_options: Any) -> Config:
@@ -45,6 +46,12 @@ def prepare_config(model: Optional[str] = None, source: Optional[str] = None) ->
     file = given_config_file()
     adopt_service_variables(file)
     return file, overrides
+
+
+def folders_of_daemon() -> List[Path]:
+    """Lists the runtime folders in which the running command looks for a daemon."""
+    file, overrides = prepare_config()
+    return runtime_folders(file, overrides, file_was_named=bool(config_flag() or os.environ.get("EDGE_CONFIG")))
 
 
 def adopt_service_variables(file: Optional[Path]) -> None:

@@ -1,4 +1,4 @@
-"""edge counts"""
+"""`edge counts`: prints the stored counts of lines and routes."""
 
 import logging
 import time
@@ -8,10 +8,9 @@ from typing import Optional
 
 import click
 
-from edge.cli.closed_pipe import quiet_if_pipe_closes
 from edge.cli.config_loading import load_config
 from edge.cli.flags import common_options, json_option, naming_flag
-from edge.cli.output import result_stream
+from edge.cli.output import quiet_if_pipe_closes, result_stream
 from edge.cli.stored import find_store
 from edge.config.options import Config
 from edge.core.errors import UserError

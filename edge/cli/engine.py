@@ -93,9 +93,17 @@ def _engine_as_row(path: Path, metadata: Optional[Mapping[str, Any]]) -> List[An
     if not metadata:
         return ["?", "?", "?", "?", "?", "?", "damaged", size, path.name]
     key = metadata["key"]
-    built_for = [key["batch"], key["tensorrt"], key["gpu"]]
-    model = [metadata["model"], key["input_size"] or "native"]
-    return [*model, metadata["precision"], *built_for, metadata["self_test"], size, path.name]
+    return [
+        metadata["model"],
+        key["input_size"] or "native",
+        metadata["precision"],
+        key["batch"],
+        key["tensorrt"],
+        key["gpu"],
+        metadata["self_test"],
+        size,
+        path.name,
+    ]
 
 
 @engine.command()

@@ -1,4 +1,4 @@
-"""edge events"""
+"""`edge events`: prints the stored events."""
 
 import logging
 import select
@@ -8,10 +8,9 @@ from typing import Collection, Optional, Sequence
 
 import click
 
-from edge.cli.closed_pipe import quiet_if_pipe_closes
 from edge.cli.config_loading import load_config
 from edge.cli.flags import common_options
-from edge.cli.output import result_stream
+from edge.cli.output import quiet_if_pipe_closes, result_stream
 from edge.cli.stored import find_store, is_missing_or_empty
 from edge.core.errors import EdgeError, UserError, suggest
 from edge.store import file

@@ -1,7 +1,6 @@
 """`edge health` and `edge status`. They work for any user, and import neither numpy nor OpenCV."""
 
 import json
-import os
 import textwrap
 import time
 from pathlib import Path
@@ -9,13 +8,13 @@ from typing import Any, List, Optional, Sequence
 
 import click
 
-from edge.cli.config_loading import prepare_config
-from edge.cli.flags import common_options, config_flag, json_option
+from edge.cli.config_loading import folders_of_daemon
+from edge.cli.flags import common_options, json_option
 from edge.cli.output import emit, emit_health_report, emit_json, emit_table, result_stream
 from edge.core.errors import UserError
 from edge.core.status import ClassifierStatus, Status
 from edge.health.check import EXIT_STATUS, UNKNOWN, Check, verdict
-from edge.tools.daemon_status import StatusUnavailable, current_status, runtime_folders
+from edge.tools.daemon_status import StatusUnavailable, current_status
 
 _WATCH_INTERVAL = 1.0  # seconds
 _CLEAR_SCREEN = "\033[H\033[J"
@@ -37,11 +36,6 @@ class _HealthCommand(click.Command):
             raise _HealthUnknown(error.format_message()) from None
 
 
-def _folders_to_search() -> List[Path]:
-    file, overrides = prepare_config()
-    return runtime_folders(file, overrides, file_was_named=bool(config_flag() or os.environ.get("EDGE_CONFIG")))
-
-
 @click.command(cls=_HealthCommand)
 @json_option
 @common_options
@@ -51,7 +45,7 @@ def health(as_json: bool) -> None:
     The exit status is 0 for ok, 1 for degraded, 2 for critical or not running, and 3 if the health is unknown.
     """
     try:
-        report = current_status(_folders_to_search())["health"]
+        report = current_status(folders_of_daemon())["health"]
     except StatusUnavailable as error:
         report = verdict([error.check])
     except (UserError, OSError) as error:
@@ -79,7 +73,7 @@ def _print_traceback(traceback: Optional[str], heading: Optional[str] = None) ->
 @common_options
 def status(watch: bool, as_json: bool) -> None:
     """Show throughput, stage times, outputs and the board."""
-    folders = _folders_to_search()
+    folders = folders_of_daemon()
     if watch:
         print_once = _print_status_line if as_json else _redraw_status
         while True:

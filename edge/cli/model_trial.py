@@ -12,7 +12,8 @@ from edge.cli.config_loading import prepare_config
 from edge.cli.flags import common_options, json_option, naming_flag
 from edge.cli.installed_service import become_service_user
 from edge.cli.output import emit, emit_json, emit_table, output_file, result_stream
-from edge.config.load import load, override, read_contents
+from edge.config.layers import read_contents
+from edge.config.load import load, override
 from edge.config.options import Config, ModelConfig
 from edge.core.errors import EdgeError, UserError
 

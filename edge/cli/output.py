@@ -22,6 +22,17 @@ def result_stream() -> BinaryIO:
     return stream
 
 
+@contextmanager
+def quiet_if_pipe_closes() -> Iterator[None]:
+    """Lets a command end quietly when its reader has had enough, as `head` has. click then exits with 1."""
+    try:
+        yield
+    except BrokenPipeError:
+        # This discards what is still buffered. Python flushes once more as it exits, and would complain then.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), result_stream().fileno())
+        raise
+
+
 def emit(text: str) -> None:
     """Prints a line of a command's result on the real standard output."""
     result_stream().write(os.fsencode(text + "\n"))

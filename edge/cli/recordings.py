@@ -6,10 +6,9 @@ from typing import Optional, Sequence, Union
 
 import click
 
-from edge.cli.closed_pipe import quiet_if_pipe_closes
 from edge.cli.config_loading import load_config
 from edge.cli.flags import common_options, model_option, naming_flag
-from edge.cli.output import result_stream
+from edge.cli.output import quiet_if_pipe_closes, result_stream
 from edge.core.errors import UserError
 from edge.store.intervals import DEFAULT_EVERY, parse_every, parse_moment
 from edge.tools.replay.name_dates import NamePattern

@@ -13,7 +13,8 @@ from pathlib import Path
 
 from edge.cli.installed_service import become_service_user
 from edge.config.environment import read_environment
-from edge.config.load import load, merged_layers
+from edge.config.layers import merged_layers, only_sections
+from edge.config.load import load
 from edge.config.options import Config
 from edge.config.tree import ConfigError
 from edge.core.errors import UserError
@@ -40,8 +41,7 @@ def _load_model_options(file: Path, models: Path) -> Config:
     """Loads the sections that concern models, with the service's variables and its cache."""
     os.environ["HOME"] = str(models.parent)
     os.environ.update(read_environment(file.with_name("environment")))
-    merged = merged_layers(file, [], [])
-    sections = merged._replace(value={name: node for name, node in merged.value.items() if name in _SECTIONS})
+    sections = only_sections(merged_layers(file, [], []), *_SECTIONS)
     os.environ["XDG_CACHE_HOME"] = str(models.parents[1])  # a staged file is not the system's, so this is its default
     return load(file, [sections], check_files=False, contents=())
 

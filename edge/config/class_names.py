@@ -6,7 +6,7 @@ Only a model can tell whether it has a class, so each name remembers where it wa
 from typing import Any, Dict, List, Mapping, Optional, Tuple
 
 from edge.config.lists import ListOf
-from edge.config.parsing import FAILED, UNKNOWN, Kind, ParseContext, Schema, all_known
+from edge.config.parsing import FAILED, Kind, ParseContext, Schema, all_known, unless_missing
 from edge.config.scalars import Text
 from edge.config.sections import entries_of
 from edge.config.tree import Node, Problem, WrittenName, join_keys, problem_with
@@ -50,10 +50,9 @@ class ClassGroups(Kind):
                 groups[label] = FAILED
             else:
                 groups[label] = context.read(LIMITED_CLASSES, entry, join_keys(key, name))
-        if not all_known(*groups.values()):
-            return FAILED if FAILED in groups.values() else UNKNOWN
-        context.problems += _overlaps(groups, key)
-        return groups
+        if all_known(*groups.values()):
+            context.problems += _overlaps(groups, key)
+        return unless_missing(groups, parts=groups.values())
 
     def show(self, value: Groups) -> Dict[str, Any]:
         return {str(label): CLASSES.show(members) for label, members in value.items()}

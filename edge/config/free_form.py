@@ -4,7 +4,7 @@ import re
 from typing import Any, Dict, Iterator
 
 from edge.config.parsing import Kind, ParseContext, Schema
-from edge.config.scalars import NO_SECRET
+from edge.config.scalars import NO_SECRET, UNUSED_ANCHOR
 from edge.config.sections import entries_of
 from edge.config.tree import Node, Problem, join_keys
 from edge.core.errors import UserError
@@ -46,7 +46,7 @@ class _FreeFormValue(Kind):
         if isinstance(node.value, dict):
             return self._read_mapping(node, key, context)
         if node.unused_anchor and not node.from_file:
-            raise UserError("YAML takes & and the word after it for an anchor; put the whole value in single quotes")
+            raise UserError(UNUSED_ANCHOR)
         text = context.text(node, secret=True)
         is_as_written = text == node.value and not node.from_file  # a password from elsewhere may look like a number
         return _typed(text) if is_as_written and not node.is_text else text

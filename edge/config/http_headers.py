@@ -3,7 +3,7 @@
 import re
 from typing import Any, Dict
 
-from edge.config.parsing import FAILED, UNKNOWN, Kind, ParseContext, Schema, all_known
+from edge.config.parsing import Kind, ParseContext, Schema, unless_missing
 from edge.config.scalars import NO_SECRET, Secret
 from edge.config.sections import entries_of
 from edge.config.tree import Node, Problem, join_keys
@@ -71,9 +71,7 @@ class HttpHeaders(Kind):
                 context.problems.append(Problem(entry.place, key, str(error)))
             else:
                 headers[name] = context.read(_HeaderValue(), entry, join_keys(key, name))
-        if all_known(*headers.values()):
-            return headers or None
-        return FAILED if FAILED in headers.values() else UNKNOWN
+        return unless_missing(headers or None, parts=headers.values())
 
     def show(self, value: Dict[str, str]) -> Dict[str, str]:
         return dict.fromkeys(value, MASK)

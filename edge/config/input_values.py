@@ -3,7 +3,7 @@
 from typing import Any, Dict, Mapping, Tuple, Union
 
 from edge.config.lists import ListOf
-from edge.config.parsing import FAILED, UNKNOWN, Kind, ParseContext, Schema, all_known
+from edge.config.parsing import Kind, ParseContext, Schema, unless_missing
 from edge.config.scalars import Number
 from edge.config.sections import entries_of
 from edge.config.tree import Node
@@ -24,9 +24,7 @@ class InputValues(Kind):
         entries = {name: entry for name, entry in entries.items() if entry.value is not None}  # null removes one
         check_count(len(entries), MODEL_INPUTS)
         values = {name: context.read(_VALUES, entry, f"{key}.{name}") for name, entry in entries.items()}
-        if all_known(*values.values()):
-            return values
-        return FAILED if FAILED in values.values() else UNKNOWN
+        return unless_missing(values, parts=values.values())
 
     def show(self, value: GivenInputs) -> Dict[str, Any]:
         return {name: _VALUES.show(values) for name, values in value.items()}

@@ -10,7 +10,8 @@ import os
 from pathlib import Path
 from typing import Optional
 
-from edge.config.load import ConfigContents, default_paths
+from edge.config.layers import ConfigContents
+from edge.config.load import default_paths
 from edge.util.files import atomic_write
 
 log = logging.getLogger(__name__)

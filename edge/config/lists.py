@@ -4,7 +4,7 @@ import math
 from typing import Any, List, Optional, Tuple
 
 from edge.config.locations import InputFile
-from edge.config.parsing import FAILED, UNKNOWN, Kind, ParseContext, Schema, all_known
+from edge.config.parsing import Kind, ParseContext, Schema, all_known, unless_missing
 from edge.config.scalars import DECIMAL_COMMA, Number, Text
 from edge.config.tree import Node
 from edge.core.errors import UserError
@@ -63,9 +63,7 @@ class ListOf(Kind):
     def read(self, node: Node, key: str, context: ParseContext) -> Any:
         items = self._item_nodes(node)
         values = tuple(context.read(self._item, item, f"{key}[{index}]") for index, item in enumerate(items))
-        if all_known(*values):
-            return values
-        return FAILED if FAILED in values else UNKNOWN
+        return unless_missing(values, parts=values)
 
     def show(self, value: Tuple[Any, ...]) -> List[Any]:
         return [self._item.show(item) for item in value]

@@ -1,29 +1,27 @@
-"""Finds the configuration, merges its layers and checks the result."""
+"""Finds the configuration, makes the layers of the flags, and reads all layers as one checked configuration."""
 
 import logging
 import os
 import re
 import tempfile
-from functools import partial, reduce
+from functools import partial
 from pathlib import Path
-from typing import Any, Dict, List, Optional, Sequence, Tuple
+from typing import Any, Dict, List, Optional, Sequence
 
 from edge.config import tree
 from edge.config.alert_checks import alert_warnings
 from edge.config.attribute_checks import classifier_warnings
 from edge.config.class_lists import class_options_are_known, class_warnings
-from edge.config.drop_ins import drop_ins
 from edge.config.figure_file import layer_file, read_layer
 from edge.config.figure_layer import NO_LAYER, FigureLayer
+from edge.config.layers import ConfigContents, merge_all, merged_layers, only_sections
 from edge.config.options import Config, DetectionConfig, ModelConfig, PathsConfig
 from edge.config.parsing import ParseContext, all_known
 from edge.config.plugin_sources import misplaced_plugins
 from edge.config.reading import Reading, read_tree, read_without_missing_figures
 from edge.config.sections import SectionOf
 from edge.config.tree import ConfigError, Node, Place, Problem
-from edge.config.written_figures import overridden_figures
 from edge.core.errors import UserError, suggest
-from edge.core.limits import CONFIG_BYTES
 from edge.util.identity import default_device_name
 
 log = logging.getLogger(__name__)
@@ -31,8 +29,6 @@ log = logging.getLogger(__name__)
 SYSTEM_FILE = Path("/etc/edge/edge.yaml")
 _SYSTEM_PATHS = PathsConfig(state=Path("/var/lib/edge"), cache=Path("/var/cache/edge"), runtime=Path("/run/edge"))
 _CLEARLY_YAML = re.compile(r"""\s*([\[{"']|!file\s|(null|~)$)""")
-
-ConfigContents = Tuple[Tuple[str, bytes], ...]  # each file's path and content, in the order of merging
 
 
 def find_file(given: Optional[str]) -> Optional[Path]:
@@ -68,19 +64,18 @@ def load(
         return read_tree(merged, new_context(), replaces_cameras)
 
     problems: List[Problem] = []
-    file_layers = _file_layers(file, problems, contents)
-    files = _merge_all(Node({}, place_of(file)), file_layers)
+    files = merged_layers(file, [], problems, contents)
     if page_layer is None:
         page_layer = NO_LAYER if portable else _stored_layer(file, files, overrides)
     saved = page_layer.over_last_good(files, file) if last_good else page_layer.in_force(files)
-    merged = _merge_all(saved.laid_over(files), overrides)
+    merged = merge_all(saved.laid_over(files), overrides)
 
     if portable or last_good or page_layer.problem:
         config, context = read_without_missing_figures(merged, read, portable)
     else:
         config, context = read(merged)
     if context.problems and saved.figures:
-        _, without_layer = read(_merge_all(files, overrides))
+        _, without_layer = read(merge_all(files, overrides))
         context.problems = saved.explain(context.problems, without_layer.problems)
     problems += context.problems
     if need_camera and all_known(config) and not config.cameras and not problems:
@@ -92,15 +87,15 @@ def load(
     if saved.figures:
         config = config.replace(saved_figures=saved.not_overridden_by(overrides).keys_by_camera())
     if need_camera:
-        context.warnings += overridden_figures(file_layers)
-        context.warnings += page_layer.unused_figures(files)
-        if class_options_are_known(config):
-            context.warnings += class_warnings(config)
-            context.warnings += alert_warnings(config)
-            context.warnings += classifier_warnings(config)
-        for warning in context.warnings:
+        for warning in (*context.warnings, *page_layer.unused_figures(files), *_warnings_across_sections(config)):
             log.warning("%s", warning)
     return config if portable else _with_defaults(config, file)
+
+
+def _warnings_across_sections(config: Config) -> List[Problem]:
+    if not class_options_are_known(config):
+        return []
+    return [*class_warnings(config), *alert_warnings(config), *classifier_warnings(config)]
 
 
 def find_page_layer(file: Optional[Path], overrides: Sequence[Node], contents: ConfigContents) -> FigureLayer:
@@ -112,7 +107,7 @@ def _stored_layer(file: Optional[Path], files: Node, overrides: Sequence[Node]) 
     if not tree.node_at(files, ["cameras"]):  # figures are saved only for the cameras of files
         return NO_LAYER
     context = ParseContext()
-    config = context.read(SectionOf(Config), only_section(_merge_all(files, overrides), "paths"), "") or Config()
+    config = context.read(SectionOf(Config), only_sections(merge_all(files, overrides), "paths"), "") or Config()
     if context.problems:  # the reading of the whole configuration reports these
         return NO_LAYER
     layer = read_layer(layer_file(config.paths.state or default_paths(file).state))
@@ -180,83 +175,12 @@ def _parse_setting_as_yaml(key: str, text: str, place: Place) -> Node:
     return node
 
 
-def place_of(file: Optional[Path]) -> Place:
-    """Returns the place of a whole configuration, for a fault that belongs to no line."""
-    return Place(str(file or "built-in defaults"), None, Path())
-
-
-def merged_layers(
-    file: Optional[Path],
-    overrides: Sequence[Node],
-    problems: List[Problem],
-    contents: Optional[ConfigContents] = None,
-    page_layer: FigureLayer = NO_LAYER,
-) -> Node:
-    """Returns the tree of the file, its drop-ins, `page_layer` and the overrides. Lesser faults go to `problems`."""
-    files = _merge_all(Node({}, place_of(file)), _file_layers(file, problems, contents))
-    return _merge_all(page_layer.in_force(files).laid_over(files), overrides)
-
-
-def _merge_all(base: Node, layers: Sequence[Node]) -> Node:
-    return reduce(tree.merge, layers, base)
-
-
-def only_section(merged: Node, section: str) -> Node:
-    """Returns the tree without its other top-level sections."""
-    return merged._replace(value={name: node for name, node in merged.value.items() if name == section})
-
-
-def read_contents(file: Optional[Path]) -> ConfigContents:
-    """Reads the file and its drop-ins from the disk. Raises ConfigError."""
-    if file is None:
-        return ()
-    try:
-        return tuple((str(path), read_up_to_limit(path)) for path in (file, *drop_ins(file)))
-    except OSError as error:
-        place = Place(str(error.filename or file), None, file.parent)
-        message = f"cannot be read: {error.strerror}; check the path and that this user may read it"
-        raise ConfigError([Problem(place, "", message)]) from None
-
-
-def read_up_to_limit(path: Path) -> bytes:
-    """Reads a file up to one byte past the size limit, which is enough to tell that it is too large."""
-    with path.open("rb") as file:
-        return file.read(CONFIG_BYTES + 1)
-
-
-def _file_layers(file: Optional[Path], problems: List[Problem], contents: Optional[ConfigContents]) -> List[Node]:
-    if file is None:
-        return []
-    folder = Path(os.path.abspath(file)).parent
-    if contents is None:
-        contents = read_contents(file)
-    layers = []
-    syntax_problems = []
-    for name, content in contents:
-        try:
-            layers.append(_parse_layer(content, Place(name, 1, folder), problems))
-        except ConfigError as error:
-            syntax_problems += error.problems
-    if syntax_problems:  # checking the other layers without the broken ones would report false faults
-        raise ConfigError(problems + syntax_problems)
-    return layers
-
-
-def _parse_layer(content: bytes, place: Place, problems: List[Problem]) -> Node:
-    if len(content) > CONFIG_BYTES:
-        too_large = f"larger than the limit of {CONFIG_BYTES >> 10} KiB; check that this is the configuration file"
-        raise ConfigError([Problem(place, "", too_large)])
-    layer = tree.parse(content, place, problems)
-    if layer.value is not None and not isinstance(layer.value, dict):
-        message = "expected sections such as `cameras:`; check the file, and that a space follows each colon"
-        raise ConfigError([Problem(layer.place, "", message)])
-    return layer if layer.value else Node({}, place)
-
-
-def runtime_folder(file: Optional[Path], overrides: Sequence[Node], contents: Optional[ConfigContents] = None) -> Path:
-    """Returns `paths.runtime`. Only `paths` is read, so this works without the secrets that other sections need."""
-    paths = only_section(merged_layers(file, overrides, [], contents), "paths")
-    return load(file, [paths], contents=()).paths.runtime
+def load_paths(
+    file: Optional[Path], overrides: Sequence[Node], contents: Optional[ConfigContents] = None
+) -> PathsConfig:
+    """Loads `paths` alone, so it works without the secrets that other sections need, and whatever faults they have."""
+    paths = only_sections(merged_layers(file, overrides, [], contents), "paths")
+    return load(file, [paths], contents=()).paths
 
 
 def _xdg_folder(variable: str, fallback: str) -> Path:

@@ -3,7 +3,7 @@
 import os
 import re
 from pathlib import Path
-from typing import Any, Dict, List, Match
+from typing import Any, Collection, Dict, List, Match
 
 from edge.config.environment import use_variable
 from edge.config.tree import Node, Problem
@@ -31,6 +31,13 @@ UNKNOWN = _MissingValue()  # the value is in a variable or secret file that only
 def all_known(*values: Any) -> bool:
     """Tells whether all of these are real values, and none is FAILED or UNKNOWN."""
     return not any(isinstance(value, _MissingValue) for value in values)
+
+
+def unless_missing(whole: Any, parts: Collection[Any]) -> Any:
+    """Returns `whole` if all its parts are known. Otherwise it is FAILED if any part is, and else UNKNOWN."""
+    if all_known(*parts):
+        return whole
+    return FAILED if FAILED in parts else UNKNOWN
 
 
 class Kind:

@@ -12,6 +12,7 @@ from edge.util.quoting import quoted, shortened
 NAME_PATTERN = "[a-z0-9_-]+"
 DECIMAL_COMMA = "write a decimal with a point, as in 0.5: a comma separates values"
 NO_SECRET = "it has no value; quote one that starts with # & or !, as in '#abc', or write null for none"
+UNUSED_ANCHOR = "YAML takes & and the word after it for an anchor; put the whole value in single quotes"
 _NUMBER = r"[-+]?(?:[0-9]+(?:\.[0-9]*)?|\.[0-9]+)(?:[eE][-+]?[0-9]{1,2})?"
 _VARIABLE_SCHEMA: Schema = {"type": "string", "pattern": r"\$\{"}
 
@@ -73,7 +74,7 @@ class Secret(Scalar):
         if not secret.strip():
             raise UserError(NO_SECRET)
         if node.unused_anchor and not node.from_file:
-            raise UserError("YAML takes & and the word after it for an anchor; put the whole value in single quotes")
+            raise UserError(UNUSED_ANCHOR)
         return secret
 
     def show(self, value: str) -> str:

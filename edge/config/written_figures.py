@@ -43,29 +43,40 @@ def _content(node: Node) -> Any:
         return node.value
 
 
-def overridden_figures(file_layers: Sequence[Node]) -> Iterator[Problem]:
-    """Yields a warning for each figure that one file defines and a later one changes or removes."""
-    written_at: Dict[Tuple[str, str], Place] = {}
+def overridden_figures(file_layers: Sequence[Node], before_edit: Sequence[Node] = ()) -> Iterator[Problem]:
+    """Yields a note for each figure that one file defines and a later one changes or removes.
+
+    With the layers from `before_edit`, it yields only those that the edit has written, and so has written in vain.
+    """
+    unedited = {_identity(*figure) for layer in before_edit for figure in _defined_figures(layer)}
+    written: Dict[Tuple[str, str], Node] = {}
     merged = Node({}, Place("", None, Path()))
     for layer in file_layers:
         earlier = merged
         merged = tree.merge(earlier, layer)
-        for (camera, key), place in written_at.items():
+        for (camera, key), node in written.items():
             is_changed = written_digest(earlier, camera, key) != written_digest(merged, camera, key)
-            if is_changed and has_camera(merged, camera):
+            if is_changed and has_camera(merged, camera) and _identity(camera, key, node) not in unedited:
                 overriding = tree.node_at(layer, figure_path(camera, key)) or layer
                 message = f"{overriding.place} overrides this figure; edit it there, or remove it from there"
-                yield Problem(place, f"cameras.{camera}.{key}", message)
-        written_at.update(_defined_figures(layer))
+                yield Problem(node.place, f"cameras.{camera}.{key}", message)
+        for camera, key, node in _defined_figures(layer):
+            written[camera, key] = node
 
 
-def _defined_figures(layer: Node) -> Iterator[Tuple[Tuple[str, str], Place]]:
+def _identity(camera: str, key: str, node: Node) -> Tuple[str, ...]:
+    """Returns what stays the same as long as nobody edits this figure in this file."""
+    return node.place.name, camera, key, digest(node)
+
+
+def _defined_figures(layer: Node) -> Iterator[Tuple[str, str, Node]]:
+    """Yields the camera, the key and the node of each figure that a file gives a value."""
     for camera in _entries(layer, ["cameras"]):
         keys = [f"{kind}.{name}" for kind in NAMED_KINDS for name in _entries(layer, ["cameras", camera, kind])]
         for key in (*keys, *SINGLE_KINDS):
             node = tree.node_at(layer, figure_path(camera, key))
             if node and node.value:
-                yield (camera, key), node.place
+                yield camera, key, node
 
 
 def _entries(root: Node, path: Sequence[str]) -> Dict[str, Node]:

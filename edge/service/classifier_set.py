@@ -3,7 +3,6 @@
 The detector comes first. No classifier opens until it is loaded, and a classifier's build gives way to it.
 """
 
-import enum
 from typing import Callable, Dict, List, Optional
 
 from edge.config.attribute_checks import check_alert_labels
@@ -11,17 +10,12 @@ from edge.config.options import Config
 from edge.inference.classifiers import LoadedClassifier
 from edge.service.classifier_slot import ClassifierSlot, ClassifierState
 from edge.service.detection_loop import DetectionLoop
+from edge.service.detector_slot import DetectorActivity
 from edge.service.model_loading import ModelLoading
 
 # Classifiers open one after the other, to spare memory. One that takes longer than this, as for a download, no longer
 # holds up the next.
 _OPENING_ALONE_SECONDS = 10.0
-
-
-class DetectorActivity(enum.Enum):
-    UNLOADED = enum.auto()
-    OPENING = enum.auto()  # one detects, and another model or size is being opened, which may need a build
-    SETTLED = enum.auto()
 
 
 class ClassifierSet:

@@ -21,7 +21,6 @@ classifier_set.py decides whose turn it is.
 
 import enum
 import logging
-import os
 import time
 from pathlib import Path
 from typing import Callable, NamedTuple, Optional
@@ -39,6 +38,7 @@ from edge.service.model_loading import (
     ModelLoading,
     NoRoomToBuild,
     explain_failure,
+    model_stamp,
     pause_before_retry,
 )
 from edge.util.files import FileStamp, file_stamp
@@ -80,7 +80,7 @@ def classifier_identity(config: Config, name: str) -> ClassifierIdentity:
     return ClassifierIdentity(
         options.replace(classes=None, min_score=0.0),
         config.model.backend,
-        model_stamp=file_stamp(Path(options.source)) if os.path.isabs(options.source) else None,
+        model_stamp=model_stamp(options.source),
         labels_stamp=file_stamp(options.labels) if isinstance(options.labels, Path) else None,
     )
 
@@ -98,9 +98,7 @@ class ClassifierSlot:
     def __init__(self, name: str, config: Config, wake: Callable[[], None]) -> None:
         self.name = name
         self.state = ClassifierState.WAITING
-        self.problem: Optional[str] = (
-            None  # why the latest attempt has failed. It stays until its files or options change
-        )
+        self.problem: Optional[str] = None  # of the latest attempt. It stays until its files or options change
         self.in_use: Optional[LoadedClassifier] = None
         self._config = config
         self._wake = wake

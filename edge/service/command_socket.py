@@ -23,7 +23,6 @@ from typing import Any, Dict, Iterator, List, Optional
 
 from edge.core.commands import CommandQueue, SwitchAlerts
 from edge.core.errors import UserError
-from edge.service.config_files import ConfigFiles
 from edge.util.files import is_same_file
 
 log = logging.getLogger(__name__)
@@ -50,9 +49,9 @@ def socket_address(runtime: Path) -> Iterator[str]:
 class CommandSocket:
     """Listens on a thread of its own, which waits for no single client."""
 
-    def __init__(self, runtime: Path, files: ConfigFiles, commands: CommandQueue) -> None:
+    def __init__(self, runtime: Path, config_file: Optional[Path], commands: CommandQueue) -> None:
         self._runtime = runtime
-        self._config_file = files.file
+        self._config_file = config_file
         self._commands = commands
         self._was_started = False
         self._listener: Optional[socket.socket] = None

@@ -10,12 +10,15 @@ from typing import List, NamedTuple, Optional, Sequence, Tuple
 from edge.config import last_good
 from edge.config.drop_ins import drop_in_folder, ignored_file_warnings
 from edge.config.layer_conflicts import concerns_figures, with_advice
-from edge.config.load import ConfigContents, included_files, load, read_contents
+from edge.config.layers import ConfigContents, file_layers, read_contents
+from edge.config.load import included_files, load
 from edge.config.tree import ConfigError, Node
 from edge.config.writer_watch import WriterWatch
+from edge.config.written_figures import overridden_figures
 from edge.core.errors import EdgeError, UserError
+from edge.service.layer_keeper import LayerKeeper
 from edge.service.layered_loader import ConfigVersion, LayeredLoader
-from edge.util.files import ensure_writable
+from edge.util.files import FileStamp, ensure_writable, file_stamp
 
 log = logging.getLogger(__name__)
 
@@ -27,19 +30,13 @@ class _FilesState(NamedTuple):
     """The configuration's files at one moment, with those of its secrets and labels."""
 
     contents: Optional[ConfigContents]  # None if unreadable
-    stamps: Tuple[Optional[Tuple[int, int]], ...]  # so that saving a rejected file again tries it again
+    stamps: Tuple[FileStamp, ...]  # so that saving a rejected file again tries it again
     unfinished: Tuple[Path, ...]  # the files that a writer has not closed
 
 
-def _stamp(path: Path) -> Optional[Tuple[int, int]]:
-    """Returns the time and size of a regular file. A pipe has none, since each read of it would look like an edit."""
-    try:
-        if not path.is_file():
-            return None
-        stat = os.stat(path)
-    except OSError:
-        return None
-    return stat.st_mtime_ns, stat.st_size
+def _stamp(path: Path) -> FileStamp:
+    """Returns the stamp of a regular file. A pipe has none, since each read of it would look like an edit."""
+    return file_stamp(path) if os.path.isfile(path) else None
 
 
 def _watch_writers() -> Optional[WriterWatch]:
@@ -58,8 +55,8 @@ class ConfigFiles:
     """
 
     def __init__(self, file: Optional[Path], overrides: Sequence[Node], check_files: bool) -> None:
-        self._file = file
-        self._overrides = overrides
+        self.file = file  # None if the configuration comes from the command line alone
+        self.overrides = overrides
         self._check_files = check_files
         self._editable = file is not None and not file.is_fifo() and not file.is_char_device()
         self._writers = _watch_writers() if self._editable else None
@@ -69,18 +66,10 @@ class ConfigFiles:
         self._ignored_file_warnings: List[str] = []
         self._rejection: Optional[str] = None
         self._waiting_since = 0.0
-        self._latest_contents: Optional[ConfigContents] = None  # that were loaded or rejected
-        self._save_may_help = False  # with the rejection
-        self.loader = LayeredLoader(file, overrides, check_files)
-
-    @property
-    def overrides(self) -> Sequence[Node]:
-        return self._overrides
-
-    @property
-    def file(self) -> Optional[Path]:
-        """Returns the main file, or None if the configuration comes from the command line alone."""
-        return self._file
+        self._latest_contents: Optional[ConfigContents] = None  # the last that were loaded or rejected
+        self._save_may_help = False  # whether a save of figures could end the rejection
+        self.saved_figures = LayerKeeper()
+        self.loader = LayeredLoader(file, overrides, check_files, self.saved_figures)
 
     @property
     def problem(self) -> Optional[str]:
@@ -91,17 +80,17 @@ class ConfigFiles:
 
     def _read_state(self) -> _FilesState:
         try:
-            contents = read_contents(self._file)
+            contents = read_contents(self.file)
         except ConfigError:
             return _FilesState(None, (), ())
         if contents != self._state.contents:
             with suppress(ConfigError):  # while it is not YAML, the files that it named before stay watched
-                self._included = included_files(self._file, self._overrides, contents)
+                self._included = included_files(self.file, self.overrides, contents)
         files = [Path(path) for path, _ in contents] + self._included
         stamps = tuple(map(_stamp, files))
-        if not (self._file and self._writers):
+        if not (self.file and self._writers):
             return _FilesState(contents, stamps, ())
-        return _FilesState(contents, stamps, tuple(self._writers.unfinished(files, [drop_in_folder(self._file)])))
+        return _FilesState(contents, stamps, tuple(self._writers.unfinished(files, [drop_in_folder(self.file)])))
 
     def _refresh(self) -> bool:
         """Reads the files' state again, and returns whether it is unchanged."""
@@ -114,7 +103,7 @@ class ConfigFiles:
 
     def _name_ignored_files(self) -> None:
         before = self._ignored_file_warnings
-        self._ignored_file_warnings = ignored_file_warnings(self._file)
+        self._ignored_file_warnings = ignored_file_warnings(self.file)
         for warning in self._ignored_file_warnings:
             if warning not in before:
                 log.warning("%s", warning)
@@ -122,9 +111,20 @@ class ConfigFiles:
     def _load_from_disk(self, check_files: bool) -> ConfigVersion:
         contents = self._state.contents
         if contents is None:
-            contents = read_contents(self._file)  # this time its error is let through, and says why
+            contents = read_contents(self.file)  # this time its error is let through, and says why
         self._latest_contents = contents
-        return self.loader.load(contents, check_files, is_last_good=False)
+        version = self.loader.load(contents, check_files, is_last_good=False)
+        self._warn_of_overridden_edits(contents)
+        return version
+
+    def _warn_of_overridden_edits(self, contents: ConfigContents) -> None:
+        """Warns of each figure that was edited since the last good version, in a file that a later one overrides."""
+        before = last_good.recall(self.file)
+        if not before or before == contents or len(contents) == 1:
+            return
+        with suppress(ConfigError):  # the last good copy may be damaged
+            for warning in overridden_figures(file_layers(self.file, [], contents), file_layers(self.file, [], before)):
+                log.warning("%s", warning)
 
     def _wait_for_writers(self) -> None:
         deadline = time.monotonic() + WAIT_AT_START
@@ -147,8 +147,8 @@ class ConfigFiles:
     def first(self) -> ConfigVersion:
         """Returns the version to start on. Raises UserError if neither the file nor a last good one can be used."""
         version = self._choose_first()
-        if version.made_from:
-            self.loader.keep_layer_in(version.config.paths.state)
+        if version.contents:
+            self.saved_figures.open(version.config.paths.state)
         return version
 
     def _choose_first(self) -> ConfigVersion:
@@ -161,7 +161,7 @@ class ConfigFiles:
         try:
             version = self._load_from_disk(self._check_files)
             ensure_writable(version.config.paths.runtime, "paths.runtime")
-            return version._replace(contents=()) if self._state.unfinished else version
+            return version._replace(may_become_last_good=not self._state.unfinished)
         except UserError as error:
             fallback = self.last_good()
             if fallback:
@@ -174,7 +174,7 @@ class ConfigFiles:
 
     def last_good(self) -> Optional[ConfigVersion]:
         """Returns the last good files, under the figures that are saved now."""
-        contents = last_good.recall(self._file)
+        contents = last_good.recall(self.file)
         if not contents:
             return None
         try:
@@ -189,7 +189,7 @@ class ConfigFiles:
         """
         if not self._editable:
             return None
-        if self.loader.take_outside_change() or force:
+        if self.saved_figures.take_outside_change() or force:
             self._tried = None
         self._name_ignored_files()
         unchanged = self._refresh()
@@ -216,7 +216,7 @@ class ConfigFiles:
 
     def reject(self, error: EdgeError) -> None:
         """Records why the files on the disk are not in use, for the log and for health."""
-        layer = self.loader.saved_layer()
+        layer = self.saved_figures.refresh()
         self._rejection = with_advice(error, layer)
         self._save_may_help = concerns_figures(error, layer)
         log.error("using the last good configuration, because of this:\n%s", self._rejection)
@@ -226,22 +226,23 @@ class ConfigFiles:
 
         Only now are the saved figures that it takes back forgotten, since until now it could be rolled back.
         """
-        if not version.contents:
+        if not (self.file and version.contents and version.may_become_last_good):
             return
-        if not (version.is_last_good or self._rejection):
-            self.loader.forget_taken_back(version.contents)
-        if self._overrides and last_good.recall(self._file):
+        is_on_the_disk = not (version.is_last_good or self._rejection)
+        if is_on_the_disk and self.saved_figures.refresh().figures:
+            self.saved_figures.drop_taken_back(self.loader.tree_of(version.contents), self.file)
+        if self.overrides and last_good.recall(self.file):
             # A run with --source must not replace a good version with files that are valid only with that option.
             try:
-                load(self._file, portable=True, need_camera=True, contents=version.contents)
+                load(self.file, portable=True, need_camera=True, contents=version.contents)
             except ConfigError:
                 return
-        last_good.remember(self._file, version.contents)
+        last_good.remember(self.file, version.contents)
 
     def seen_contents(self, in_use: ConfigVersion, may_roll_back: bool) -> List[ConfigContents]:
         """Returns the files in use, those of a rejected edit, and those that a failing model would bring back."""
-        fallback = last_good.recall(self._file) if may_roll_back else None
-        return [contents for contents in (in_use.made_from, self._latest_contents, fallback) if contents]
+        fallback = last_good.recall(self.file) if may_roll_back else None
+        return [contents for contents in (in_use.contents, self._latest_contents, fallback) if contents]
 
     def note_save(self, in_use: ConfigVersion) -> None:
         """Has the files loaded again, if a save of figures may have ended a conflict with them."""

@@ -93,7 +93,7 @@ class Daemon:
 
         # A command's way: from the command line, MQTT or the page, through the queue, to the main thread.
         commands = CommandQueue(self._wake_up.wake)
-        self._command_socket = CommandSocket(config.paths.runtime, files, commands)
+        self._command_socket = CommandSocket(config.paths.runtime, files.file, commands)
         self._switches = AlertSwitches(config.paths.state, commands)
 
         # A frame's way: from the cameras, through the detection loop and its stages, to the dispatcher.
@@ -263,9 +263,7 @@ class Daemon:
 
     def _shut_down(self) -> None:
         deadline = time.monotonic() + _STOP_WITHIN
-        loadings = self._reconciler.classifiers.loadings
-        if self._reconciler.loading:
-            loadings.append(self._reconciler.loading)
+        loadings = self._reconciler.loadings
         self._command_socket.close()
         self._detection.stop()
         self._http.stop()

@@ -19,7 +19,8 @@ from edge.core.commands import CommandQueue, SaveFigures, sender_of
 from edge.core.errors import EdgeError, UserError, suggest
 from edge.core.events import FIGURES_SAVED, Event
 from edge.service.config_files import ConfigFiles
-from edge.service.reconcile import ModelState, Reconciler
+from edge.service.detector_slot import ModelState
+from edge.service.reconcile import Reconciler
 from edge.util.quoting import quoted
 
 log = logging.getLogger(__name__)
@@ -59,10 +60,10 @@ class FigureSaves:
         """Raises EdgeError before it has changed anything, or else makes the whole save."""
         camera = command.camera
         running = self._reconciler.version
-        files_in_use = self._files.loader.tree_of(running.made_from)
+        files_in_use = self._files.loader.tree_of(running.contents)
         check_keys(command.changes)
         self._check_can_be_saved(command, files_in_use)
-        layer = self._files.loader.saved_layer()
+        layer = self._files.saved_figures.refresh()
         config = with_changes(running.config, camera, command.changes, layer.place)
 
         before = running.config.cameras[camera]
@@ -75,7 +76,7 @@ class FigureSaves:
         _check_replaces_nothing_unseen(layer, camera, list(values), files_in_use, file)
         layer = _with_values(layer, camera, values, self._seen_files(), file)
         config = _noting_saved(config, layer, camera, list(values))
-        self._reconciler.apply_figures(config, store=partial(self._files.loader.store_layer, layer))
+        self._reconciler.apply_figures(config, store=partial(self._files.saved_figures.store, layer))
         self._files.note_save(running)
         self._show(config)
         log.info("camera %s: %s saved (%s)", camera, ", ".join(values), " ".join(sender_of(command).values()))
@@ -85,7 +86,7 @@ class FigureSaves:
 
     def _seen_files(self) -> List[Node]:
         """Returns each state of the files that the daemon knows. Only another one is an edit later than a save."""
-        may_roll_back = self._reconciler.state is not ModelState.IN_USE
+        may_roll_back = self._reconciler.detector.state is not ModelState.IN_USE
         trees = []
         for contents in self._files.seen_contents(self._reconciler.version, may_roll_back):
             with suppress(ConfigError):  # a rejected edit may not be YAML

@@ -6,10 +6,10 @@ from functools import lru_cache
 from pathlib import Path
 from typing import NamedTuple, Optional, Sequence
 
-from edge.config.figure_file import layer_file, read_layer
-from edge.config.figure_layer import NO_LAYER, FigureLayer
+from edge.config.figure_layer import FigureLayer
 from edge.config.layer_conflicts import is_conflict_with_layer, without_suspects
-from edge.config.load import ConfigContents, find_page_layer, load, merged_layers
+from edge.config.layers import ConfigContents, merged_layers
+from edge.config.load import find_page_layer, load
 from edge.config.options import Config
 from edge.config.tree import ConfigError, Node
 from edge.core.errors import UserError
@@ -20,60 +20,22 @@ log = logging.getLogger(__name__)
 
 class ConfigVersion(NamedTuple):
     config: Config
-    contents: ConfigContents  # empty for a version that must not become the last good one
-    made_from: ConfigContents = ()  # the same, but also for such a version
+    contents: ConfigContents  # of the files that it was made from
+    may_become_last_good: bool = True
     is_last_good: bool = False
     figures_problem: Optional[str] = None  # why some figures that the page saved are left out
 
 
 class LayeredLoader:
-    """Is given the files' contents, and reads only the saved figures itself. Only the main thread calls it."""
+    """Is given the files' contents, and takes the saved figures from `keeper`. Only the main thread calls it."""
 
-    def __init__(self, file: Optional[Path], overrides: Sequence[Node], check_files: bool) -> None:
+    def __init__(self, file: Optional[Path], overrides: Sequence[Node], check_files: bool, keeper: LayerKeeper) -> None:
         self._file = file
         self._overrides = overrides
         self._check_files = check_files
-        self._keeper: Optional[LayerKeeper] = None
-        self._changed_from_outside = False
+        self._keeper = keeper
         # Parsing is most of a save's time. A save needs the files in use, the rejected and the last good ones.
         self._parse = lru_cache(maxsize=3)(lambda contents: merged_layers(file, [], [], contents))
-
-    # The saved figures.
-
-    def keep_layer_in(self, state: Path) -> None:
-        """Fixes the layer's folder for this run, since only a restart moves the state folder."""
-        self._keeper = LayerKeeper(read_layer(layer_file(state)))
-
-    @property
-    def layer_problem(self) -> Optional[str]:
-        """Says why the saved figures cannot be read or written, with the remedy."""
-        return self._keeper.problem if self._keeper else None
-
-    def saved_layer(self) -> FigureLayer:
-        """Returns all that is saved now, whether it is in use or not."""
-        if self._keeper is None:
-            return NO_LAYER
-        if self._keeper.refresh():
-            self._changed_from_outside = True
-        return self._keeper.layer
-
-    def take_outside_change(self) -> bool:
-        """Tells whether something else, such as a reset, has changed the layer since the last call."""
-        self.saved_layer()
-        changed = self._changed_from_outside
-        self._changed_from_outside = False
-        return changed
-
-    def store_layer(self, layer: FigureLayer) -> None:
-        """If this raises EdgeError, nothing has changed."""
-        assert self._keeper is not None
-        self._keeper.store(layer)
-
-    def forget_taken_back(self, contents: ConfigContents) -> None:
-        if self._keeper and self._file and self.saved_layer().figures:
-            self._keeper.drop_taken_back(self.tree_of(contents), self._file)
-
-    # Loading.
 
     def tree_of(self, contents: ConfigContents) -> Node:
         """Returns what the files say, without the saved figures and the flags. Raises ConfigError."""
@@ -94,13 +56,13 @@ class LayeredLoader:
     def without_faulty_figures(self, version: ConfigVersion, error: UserError) -> Optional[ConfigVersion]:
         """Returns a version without the saved figures that a model's error names, or None if it names none."""
         in_use = version.config.saved_figures
-        layer = self.saved_layer().only(lambda figure: figure.key in in_use.get(figure.camera, ()))
+        layer = self._keeper.refresh().only(lambda figure: figure.key in in_use.get(figure.camera, ()))
         if not layer.named_in(str(error)):
             return None
-        return self._load_without_suspects(layer, version.made_from, error, version.is_last_good)
+        return self._load_without_suspects(layer, version.contents, error, version.is_last_good)
 
     def _layer_for(self, contents: ConfigContents) -> FigureLayer:
-        return self._keeper.layer if self._keeper else find_page_layer(self._file, self._overrides, contents)
+        return self._keeper.layer if self._keeper.is_open else find_page_layer(self._file, self._overrides, contents)
 
     def _load_without_suspects(
         self, layer: FigureLayer, contents: ConfigContents, error: UserError, is_last_good: bool
@@ -126,4 +88,4 @@ class LayeredLoader:
             check_classifier_files=False,
             page_layer=layer,
         )
-        return ConfigVersion(config, contents, contents, is_last_good)
+        return ConfigVersion(config, contents, is_last_good=is_last_good)

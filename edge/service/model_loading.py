@@ -4,7 +4,8 @@ import logging
 import os
 import threading
 from functools import partial
-from typing import Callable, NamedTuple, Optional, Tuple
+from pathlib import Path
+from typing import Callable, NamedTuple, Optional
 
 import numpy as np
 
@@ -17,6 +18,7 @@ from edge.inference.loader import open_backend
 from edge.models.download import DownloadError
 from edge.scene.rules import check_plan
 from edge.service.camera_pictures import CameraPictures
+from edge.util.files import FileStamp, file_stamp
 from edge.util.progress import set_observer
 
 log = logging.getLogger(__name__)
@@ -39,18 +41,16 @@ class ModelIdentity(NamedTuple):
     """Differs whenever the backend must be opened anew: for another model, or another file under the same name."""
 
     options: ModelConfig  # without the labels, which an open backend does not depend on
-    file_stamp: Optional[Tuple[int, int]]  # the time and size of a local file
+    model_stamp: FileStamp
+
+
+def model_stamp(source: str) -> FileStamp:
+    """Returns the stamp of a model that is a local file. A catalogue's name or an address has none."""
+    return file_stamp(Path(source)) if os.path.isabs(source) else None
 
 
 def model_identity(config: Config) -> ModelIdentity:
-    options = config.model.replace(labels=None)
-    if not os.path.isabs(config.model.source):
-        return ModelIdentity(options, None)
-    try:
-        stat = os.stat(config.model.source)
-    except OSError:
-        return ModelIdentity(options, None)
-    return ModelIdentity(options, (stat.st_mtime_ns, stat.st_size))
+    return ModelIdentity(config.model.replace(labels=None), model_stamp(config.model.source))
 
 
 def open_soonest(config: Config, pictures: CameraPictures, make_room: Callable[[], bool]) -> Backend:

@@ -132,18 +132,18 @@ class StatusBuilder:
 
         setup = self._detection.setup
         backend = setup.backend if setup else None
-        loading = self._reconciler.loading
+        loading = self._reconciler.detector.loading
         invalid_at = self._detection.invalid_output_at
         return EngineStatus(
             model=mask(self._reconciler.config.model.source),
             model_sha256=backend.model_sha256 if backend else None,
             runs_on=backend.description if backend else None,
             input_size=f"{backend.layout.input.width}x{backend.layout.input.height}" if backend else None,
-            fitting=self._reconciler.fitting_note,
+            fitting=self._reconciler.detector.fitting_note,
             contexts=backend.contexts if backend else None,
             notes=list(backend.notes) if backend else [],
             progress=loading.progress if loading else None,
-            problem=self._reconciler.model_problem,
+            problem=self._reconciler.detector.problem,
             busy_seconds=_seconds_between(self._detection.progressed_at, now),
             best_ms=self._best_ms,
             sees_phantoms=backend is not None and backend.sees_phantoms,
@@ -159,7 +159,7 @@ class StatusBuilder:
 
     def _configuration_section(self) -> ConfigurationStatus:
         problem = self._files.problem
-        figures_problem = self._files.loader.layer_problem or self._reconciler.version.figures_problem
+        figures_problem = self._files.saved_figures.problem or self._reconciler.version.figures_problem
         return ConfigurationStatus(
             problem=mask(problem) if problem else None,
             figures_problem=mask(figures_problem) if figures_problem else None,

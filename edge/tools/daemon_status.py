@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import List, Optional, Sequence
 
 from edge.config import last_good
-from edge.config.load import SYSTEM_FILE, default_paths, is_system_file, runtime_folder
+from edge.config.load import SYSTEM_FILE, default_paths, is_system_file, load_paths
 from edge.config.options import Config
 from edge.config.tree import ConfigError, Node
 from edge.core.errors import EdgeError
@@ -39,13 +39,13 @@ def runtime_folders(file: Optional[Path], overrides: Sequence[Node], file_was_na
     last_good_contents = last_good.recall(file)
     configured = []
     try:
-        configured.append(runtime_folder(file, overrides))
+        configured.append(load_paths(file, overrides).runtime)
     except ConfigError:
         if file_was_named and not last_good_contents:
             raise
     if last_good_contents:
         with suppress(ConfigError):
-            configured.append(runtime_folder(file, overrides, last_good_contents))
+            configured.append(load_paths(file, overrides, last_good_contents).runtime)
 
     defaults = [default_paths(SYSTEM_FILE).runtime, default_paths(None).runtime]
     is_specific = file_was_named or any(folder not in defaults for folder in configured)

@@ -10,7 +10,8 @@ from edge.config import tree
 from edge.config.figure_file import layer_file, read_layer
 from edge.config.figure_layer import NO_LAYER, SavedFigure
 from edge.config.figures import NAMED_KINDS
-from edge.config.load import load, merged_layers, only_section, read_contents
+from edge.config.layers import merged_layers, read_contents
+from edge.config.load import load, load_paths
 from edge.config.options import CameraConfig
 from edge.config.sections import NamedSections, show_optional
 from edge.config.tree import ConfigError, MissingFigure, Node
@@ -31,8 +32,7 @@ class SavedFigures:
         self._file = file
         self._overrides = overrides
         self._contents = read_contents(file)  # the file is read only once, as it may be a pipe
-        paths = only_section(merged_layers(file, overrides, [], self._contents), "paths")
-        self._paths = load(file, [paths], contents=()).paths
+        self._paths = load_paths(file, overrides, self._contents)
         self.files = merged_layers(file, [], [], self._contents)
         self.layer = read_layer(layer_file(self._paths.state))
 

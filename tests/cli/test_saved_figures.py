@@ -11,7 +11,8 @@ import yaml
 from edge.config.figure_file import layer_file, read_layer, write_layer
 from edge.config.figure_layer import FigureLayer, SavedFigure
 from edge.config.figures import plain_figures
-from edge.config.load import load, merged_layers
+from edge.config.layers import merged_layers
+from edge.config.load import load
 from edge.config.written_figures import written_digest
 from tests.helpers import edge, status, until
 from tests.tools.doctor.test_report import archive_parts

@@ -6,7 +6,7 @@ import pytest
 import yaml
 
 from edge.config.display import as_written, to_yaml
-from edge.config.load import merged_layers
+from edge.config.layers import merged_layers
 from edge.config.reference import canonical
 from edge.config.tree import ConfigError
 from edge.scene.rules import make_plan

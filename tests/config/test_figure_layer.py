@@ -8,7 +8,8 @@ import pytest
 from edge.config.figure_file import layer_file, read_layer, write_layer
 from edge.config.figure_layer import FigureLayer, SavedFigure
 from edge.config.figures import plain_figures
-from edge.config.load import default_paths, load, merged_layers, override, parse_setting
+from edge.config.layers import merged_layers
+from edge.config.load import default_paths, load, override, parse_setting
 from edge.config.tree import ConfigError
 from edge.config.written_figures import written_digest
 from edge.core.limits import SAVED_FIGURES_BYTES
@@ -206,16 +207,18 @@ def test_a_portable_check_only_warns_of_a_missing_figure(unit, caplog):
 @pytest.mark.parametrize(
     "lines", ["{door: {points: [[0, 0], [1, 1]]}}", "{door: {classes: [car]}}", "{door: null}", "null"]
 )
-def test_a_drop_in_that_overrides_a_figure_is_named(unit, caplog, lines):
+def test_a_drop_in_that_overrides_a_figure_is_named_by_the_check_alone(unit, caplog, lines):
     drop_in = unit.drop_in(f"cameras: {{a: {{lines: {lines}}}}}")
     unit.load()
-    (warning,) = caplog.messages
-    assert warning.startswith(f"{unit.file}:5: cameras.a.lines.door: {drop_in}:1 overrides this figure")
+    assert not caplog.messages
+    notes = edge("config", "check", "-c", unit.file).err
+    assert notes.startswith(f"{unit.file}:5: cameras.a.lines.door: {drop_in}:1 overrides this figure")
 
 
-def test_a_drop_in_that_adds_or_repeats_a_figure_is_not(unit, caplog):
+def test_a_drop_in_that_adds_or_repeats_a_figure_is_not(unit):
     unit.drop_in(json.dumps({"cameras": {"a": {"lines": {"door": {"points": ACROSS}, "new": {"points": UPRIGHT}}}}}))
-    assert list(unit.figures()["lines"]) == ["door", "new"] and not caplog.messages
+    assert list(unit.figures()["lines"]) == ["door", "new"]
+    assert not edge("config", "check", "-c", unit.file).err
 
 
 def test_what_is_written_is_read_again(unit):

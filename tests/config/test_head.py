@@ -5,7 +5,8 @@ import pytest
 import yaml
 
 from edge.config.display import as_written
-from edge.config.load import load_keywords, merged_layers
+from edge.config.layers import merged_layers
+from edge.config.load import load_keywords
 from edge.config.reference import canonical, config_sha256, json_schema
 from edge.core.errors import UserError
 from edge.models.heads.given import read_given_head

@@ -3,7 +3,8 @@
 import pytest
 
 from edge.config.display import as_written, to_yaml
-from edge.config.load import load, merged_layers, parse_setting
+from edge.config.layers import merged_layers
+from edge.config.load import load, parse_setting
 from edge.config.reference import canonical
 from edge.config.tree import ConfigError
 

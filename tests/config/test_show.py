@@ -5,7 +5,8 @@ import json
 import pytest
 
 from edge.config.display import as_written
-from edge.config.load import load, merged_layers, parse_setting
+from edge.config.layers import merged_layers
+from edge.config.load import load, parse_setting
 from tests.helpers import edge
 
 

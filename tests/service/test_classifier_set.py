@@ -9,7 +9,7 @@ from edge.models.graph_builder import GraphBuilder
 from edge.service import classifier_slot, model_loading
 from edge.service.classifier_slot import ClassifierState
 from edge.service.classifier_status import classifier_section
-from edge.service.reconcile import ModelState
+from edge.service.detector_slot import ModelState
 from tests import tiny_models
 from tests.helpers import edge, until
 from tests.models.servers import FileServer

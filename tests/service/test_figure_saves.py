@@ -16,8 +16,8 @@ from edge.core.errors import EdgeError, UserError
 from edge.models.download import DownloadError
 from edge.service import model_loading
 from edge.service.config_files import ConfigFiles
+from edge.service.detector_slot import ModelState
 from edge.service.figure_saves import FigureSaves
-from edge.service.reconcile import ModelState
 from tests.helpers import until
 from tests.service.test_reconcile import Site
 
@@ -153,7 +153,7 @@ def test_a_camera_without_tracking_takes_only_masks_and_a_region(running):
 
 
 def test_a_figure_that_a_flag_overrides_is_not_saved(running):
-    running.files._overrides = [parse_setting("cameras.a.lines.door.anchor=center")]
+    running.files.overrides = [parse_setting("cameras.a.lines.door.anchor=center")]
     with pytest.raises(UserError, match="--set overrides lines.door"):
         running.draw({"lines.door": UPRIGHT})
 
@@ -222,9 +222,9 @@ def test_a_figure_is_taken_back_once_the_disk_has_room(running):
     running.draw({"lines.door": UPRIGHT})
     fill_disk(running)
     running.edit(door=SLANTED)
-    assert running.figure("lines.door") == SLANTED and "No space left" in running.files.loader.layer_problem
+    assert running.figure("lines.door") == SLANTED and "No space left" in running.files.saved_figures.problem
     running.notice_edits()
-    assert (running.files.loader.layer_problem, read_layer(running.layer).figures) == (None, ())
+    assert (running.files.saved_figures.problem, read_layer(running.layer).figures) == (None, ())
 
 
 def test_a_save_before_the_first_model_is_open(site):
@@ -356,23 +356,32 @@ def test_a_class_that_is_gone_names_the_layer_and_does_not_keep_the_daemon_from_
     assert (running.figure("lines.gate"), running.reconciler.version.figures_problem) == (UPRIGHT, None)
 
 
+def test_the_removal_of_a_broken_link_is_noticed(running):
+    running.layer.symlink_to("nowhere")
+    running.notice_edits()
+    assert "not a regular file" in running.files.saved_figures.problem
+    running.layer.unlink()
+    running.notice_edits()
+    assert running.files.saved_figures.problem is None
+
+
 def test_a_damaged_layer_is_kept_until_it_is_repaired_or_deleted(running):
     running.draw({"zones.yard": PORCH})
     running.edit(alerts={"visitor": {"zone": "yard"}})
     intact = running.layer.read_bytes()
     running.layer.write_bytes(intact[:-9])
     running.notice_edits()
-    assert "damaged" in running.files.loader.layer_problem and running.figure("zones.yard") == PORCH
+    assert "damaged" in running.files.saved_figures.problem and running.figure("zones.yard") == PORCH
 
     running.restart()
-    assert "damaged" in running.files.loader.layer_problem and not running.reconciler.config.alerts
+    assert "damaged" in running.files.saved_figures.problem and not running.reconciler.config.alerts
     with pytest.raises(UserError, match="damaged"):
         running.draw({"lines.door": UPRIGHT})
     assert running.layer.read_bytes() == intact[:-9]
 
     running.layer.write_bytes(intact)
     running.notice_edits()
-    assert (running.files.loader.layer_problem, list(running.reconciler.config.alerts)) == (None, ["visitor"])
+    assert (running.files.saved_figures.problem, list(running.reconciler.config.alerts)) == (None, ["visitor"])
     running.edit()
     running.layer.unlink()
     running.notice_edits()

@@ -19,7 +19,8 @@ from edge.service import model_loading
 from edge.service.camera_watch import CameraWatch
 from edge.service.config_files import ConfigFiles
 from edge.service.detection_loop import DetectionLoop
-from edge.service.reconcile import ModelState, Reconciler
+from edge.service.detector_slot import ModelState
+from edge.service.reconcile import Reconciler
 from edge.service.stages import FrameStages
 from tests.helpers import until, write_video
 from tests.tiny_models import SPOT_LABELS, spot_picture
@@ -41,9 +42,9 @@ class Site:
         model = {"source": str(self.folder / model), "labels": list(SPOT_LABELS), "backend": "cpu"}
         self.write_file(json.dumps({"cameras": {"a": camera}, "model": model, **sections}))
 
-    def write_file(self, text):
+    def write_file(self, text, name="edge.yaml"):
         """Has another process write it. A capture process that we fork would hold our open file until its exec."""
-        command = ["tee", str(self.folder / "edge.yaml")]
+        command = ["tee", str(self.folder / name)]
         subprocess.run(command, input=text.encode(), stdout=subprocess.DEVNULL, check=True)
 
     def start(self):
@@ -70,7 +71,7 @@ class Site:
     def step_until(self, state):
         def reached():
             self.reconciler.step()
-            return self.reconciler.state is state and self.detection.changes_applied
+            return self.reconciler.detector.state is state and self.detection.changes_applied
 
         until(reached)
 
@@ -96,9 +97,9 @@ def running(site):
 def test_the_old_model_detects_until_the_new_one_is_open(running):
     old_backend = running.backend
     running.edit("second.onnx")
-    assert running.reconciler.state is ModelState.DUE
+    assert running.reconciler.detector.state is ModelState.DUE
     running.reconciler.step()
-    assert (running.reconciler.state, running.backend) == (ModelState.OPENING, old_backend)
+    assert (running.reconciler.detector.state, running.backend) == (ModelState.OPENING, old_backend)
     running.step_until(ModelState.IN_USE)
     assert running.backend not in (None, old_backend)
 
@@ -106,7 +107,7 @@ def test_the_old_model_detects_until_the_new_one_is_open(running):
 def test_an_edit_that_keeps_the_model_does_not_open_it_again(running):
     backend = running.backend
     running.edit("first.onnx", detection={"min_score": 0.9})
-    assert (running.reconciler.state, running.reconciler.loading) == (ModelState.IN_USE, None)
+    assert (running.reconciler.detector.state, running.reconciler.detector.loading) == (ModelState.IN_USE, None)
     running.step_until(ModelState.IN_USE)
     assert (running.backend, running.detection.setup.plan.selection.min_score) == (backend, 0.9)
 
@@ -114,7 +115,7 @@ def test_an_edit_that_keeps_the_model_does_not_open_it_again(running):
 def test_an_edit_that_the_model_cannot_serve_changes_nothing(running):
     before = running.reconciler.config
     running.edit("first.onnx", detection={"classes": ["unicorn"]}, outputs={"jsonl": {}})
-    assert (running.reconciler.state, running.reconciler.config) == (ModelState.IN_USE, before)
+    assert (running.reconciler.detector.state, running.reconciler.config) == (ModelState.IN_USE, before)
     assert "unicorn" in running.files.problem
 
 
@@ -128,6 +129,38 @@ def test_a_broken_model_takes_its_whole_edit_back(running):
     assert "broken.onnx" in running.files.problem
 
 
+def test_a_change_that_needs_a_restart_still_does_after_a_rollback(running):
+    running.edit("first.onnx", board={"fan": "max"})
+    running.edit("broken.onnx", board={"fan": "max"})
+    running.step_until(ModelState.IN_USE)
+    running.edit("first.onnx", board={"fan": "max"})
+    assert (running.reconciler.needs_restart, running.reconciler.config.board.fan) == (["board"], "keep")
+
+
+def test_a_reload_opens_a_model_whose_new_file_has_the_same_date_and_size(running):
+    shutil.copy2(str(running.folder / "first.onnx"), str(running.folder / "upload"))
+    (running.folder / "upload").replace(running.folder / "first.onnx")
+    running.edit("first.onnx")
+    assert running.reconciler.detector.state is ModelState.DUE
+
+
+def test_an_overridden_figure_is_named_only_when_it_is_edited_in_vain(running, caplog):
+    def edit_door(height, **sections):
+        caplog.clear()
+        lines = {"door": {"points": [[0, height], [1, height]]}}
+        running.edit("first.onnx", cameras={"a": {"source": "clip.avi", "loop": True, "lines": lines}}, **sections)
+        return [message for message in caplog.messages if "overrides" in message]
+
+    edit_door(0.5)
+    drop_in = running.folder / "edge.yaml.d/90-page.yaml"
+    drop_in.parent.mkdir()
+    running.write_file("cameras: {a: {lines: {door: {points: [[0, 0], [1, 1]]}}}}", drop_in)
+    assert edit_door(0.5) == []
+    (warning,) = edit_door(0.6)
+    assert f"edge.yaml:1: cameras.a.lines.door: {drop_in}:1 overrides this figure" in warning
+    assert edit_door(0.6, detection={"min_score": 0.9}) == []
+
+
 def test_a_failure_that_may_pass_is_tried_again_after_a_pause(running, monkeypatch):
     def network_is_down(*_, **__):
         raise DownloadError("no network")
@@ -138,9 +171,9 @@ def test_a_failure_that_may_pass_is_tried_again_after_a_pause(running, monkeypat
         outage.setattr(model_loading, "_DOWNLOAD_RETRY", (0.2, 0.2))
         running.edit("second.onnx")
         running.step_until(ModelState.WAITING)
-        assert (running.reconciler.model_problem, running.backend) == ("no network", old_backend)
+        assert (running.reconciler.detector.problem, running.backend) == ("no network", old_backend)
     running.step_until(ModelState.IN_USE)
-    assert running.reconciler.model_problem is None
+    assert running.reconciler.detector.problem is None
     assert running.backend is not old_backend
 
 

@@ -19,7 +19,6 @@ from edge.core.errors import EdgeError, UserError
 from edge.health.status_file import StatusWriter
 from edge.service import switches as switches_module
 from edge.service.command_socket import MOST_SILENT_CLIENTS, O_PATH, SOCKET_NAME, CommandSocket, socket_address
-from edge.service.config_files import ConfigFiles
 from edge.service.switches import AlertSwitches
 from edge.tools.alert_switches import switch_alerts
 from tests.helpers import until
@@ -113,7 +112,7 @@ def listening(runtime, file):
             supervisor.woken.clear()
             supervisor.step()
 
-    server = CommandSocket(runtime, ConfigFiles(file, [], check_files=False), supervisor.commands)
+    server = CommandSocket(runtime, file, supervisor.commands)
     with closing(StatusWriter(runtime)), closing(server):
         server.start()
         threading.Thread(target=supervise, daemon=True).start()

@@ -7,7 +7,8 @@ from typing import List, NamedTuple, Optional, Sequence, Set, Tuple
 
 from edge.config import tree
 from edge.config.drop_ins import drop_ins
-from edge.config.load import load, parse_setting, read_up_to_limit
+from edge.config.layers import read_up_to_limit
+from edge.config.load import load, parse_setting
 from edge.config.options import Config
 from edge.config.tree import Node, Place
 from edge.core.errors import UserError
