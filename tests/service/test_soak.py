@@ -13,7 +13,7 @@ from statistics import median
 import cv2
 import pytest
 
-from edge.outputs.records import parse_timestamp
+from edge.core.timestamps import parse_timestamp
 from tests.far_square import square_model_options
 from tests.helpers import Edge, edge, status, until
 from tests.outputs.notify_rigs import Phone
