@@ -97,16 +97,8 @@ class ModelTrial:
         hints = hints_for(config, file)._replace(check_classes=None)
         path = _file_to_run(config, file, hints).path
         self._session = OnnxSession(path, read_metadata(path))
-        self._labels: Dict[str, Tuple[str, ...]] = {}  # by family
         candidates = plausible_candidates(self._session.describe, hints)
-        refusals = []
-        for layout in {candidate.layout.family: candidate.layout for candidate in candidates}.values():
-            try:
-                self._labels[layout.family] = choose_labels(config.model.labels, file.entry, layout)
-            except UserError as error:  # the number of labels may rule out some of several families
-                refusals.append(error)
-        if not self._labels:
-            raise refusals[0]
+        self._labels = _labels_by_family(config, file, candidates)
         self._candidates = [candidate for candidate in candidates if candidate.layout.family in self._labels]
         self._located = self._candidates[0].layout.head.located
 
@@ -193,6 +185,23 @@ class ModelTrial:
             limit=_MOST_BOXES if self._located else _MOST_CLASSES,
         )
         return find_detections(outputs, layout.head, selection, place_region(region, layout.input))
+
+
+def _labels_by_family(
+    config: Config, file: ModelFile, candidates: Sequence[TrialCandidate]
+) -> Dict[str, Tuple[str, ...]]:
+    """Leaves out the families whose number of classes the user's labels rule out. Raises UserError if that is all."""
+    layouts = {candidate.layout.family: candidate.layout for candidate in candidates}
+    labels = {}
+    refusals = []
+    for family, layout in layouts.items():
+        try:
+            labels[family] = choose_labels(config.model.labels, file.entry, layout)
+        except UserError as error:
+            refusals.append(error)
+    if not labels:
+        raise refusals[0]
+    return labels
 
 
 def _file_to_run(config: Config, file: ModelFile, hints: ModelHints) -> ModelFile:
