@@ -14,6 +14,7 @@ from edge.core.picture import Picture
 from edge.outputs.drawing import draw
 from edge.outputs.records import FrameRecordEncoder
 from edge.tools.replay.run import replay_video
+from tests.capture.test_opencv import GIVES_NO_TIMESTAMPS
 from tests.capture.test_recordings import H264, has_only_opencv, record
 from tests.helpers import edge, write_picture, write_video
 from tests.scene.simulation import LABELS, detections
@@ -85,7 +86,7 @@ def test_a_variable_rate_gives_true_times_in_the_records_and_the_annotated_video
     # The last four frames come 0.4 s late, and the very last after a minute.
     video = record(tmp_path / "a.mkv", f"-vf 'setpts=N+10*gte(N\\,20)+1500*gte(N\\,23)' -vsync passthrough {H264}")
     done = edge("replay", video, *spots, "--frames", "--annotate", tmp_path / "seen.avi")
-    if has_only_opencv():
+    if has_only_opencv() and GIVES_NO_TIMESTAMPS:
         assert "gives no timestamps" in done.err and "install PyAV" in done.err
         return
     times = [record["time"][14:-1] for record in records_of(done) if record["type"] == "frame"]

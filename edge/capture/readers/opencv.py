@@ -1,4 +1,4 @@
-"""Reads video files with OpenCV, where no other reader is installed or works. It gives no timestamps."""
+"""Reads video files with OpenCV, where no other reader is installed or works."""
 
 import logging
 import os
@@ -22,6 +22,8 @@ _FORMATS = (
     "asf,avi,dhav,dv,flv,gif,h264,hevc,ivf,jpeg_pipe,m4v,matroska,mjpeg,mov,mpeg,mpegts,mpegvideo,mpjpeg,mxf,nut,ogg,"
     "rm,yuv4mpegpipe"
 )
+# Earlier releases, such as JetPack 4's, make up a frame's position from its number.
+_READS_TIMESTAMPS = tuple(map(int, cv2.__version__.split(".")[:2])) >= (4, 2)
 
 
 def open_methods(camera: CameraConfig) -> List[OpenMethod]:
@@ -56,7 +58,17 @@ class OpenCvReader(Reader):
             return None
         check_frame(pixels.shape[1], pixels.shape[0])
         self._frames_read += 1
-        return StreamFrame(Picture(np.ascontiguousarray(self._orientation.upright(pixels))), timestamp=None)
+        picture = Picture(np.ascontiguousarray(self._orientation.upright(pixels)))
+        return StreamFrame(picture, self._timestamp() if _READS_TIMESTAMPS else None)
+
+    def _timestamp(self) -> Optional[float]:
+        """Returns the time of the frame that was just read. OpenCV gives 0 both for the start and for no timestamp."""
+        seconds = self._capture.get(cv2.CAP_PROP_POS_MSEC) / 1000
+        if seconds > 0:
+            return seconds
+        # A raw stream has no timestamps, and so no known length.
+        is_start = self._frames_read == 1 and self._capture.get(cv2.CAP_PROP_FRAME_COUNT) > 0
+        return 0.0 if is_start else None
 
     def _warn_of_missing_frames(self) -> None:
         """OpenCV may give up early on a video with sound. But a trimmed one overstates its count, so it is no error."""
