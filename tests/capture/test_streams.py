@@ -366,6 +366,13 @@ def test_other_video_is_read_at_an_address_that_does_not_name_its_kind(tmp_path,
         assert_unbroken(frames_from(f"{camera.url}/video", SHORT, **LOGIN), SHORT)
 
 
+@pytest.mark.parametrize("codec", ["mpeg4", "mjpeg -pix_fmt yuvj420p"])
+def test_an_avi_that_arrives_in_one_piece_gives_every_frame(tmp_path, clip, codec):
+    ffmpeg("-i", clip(SHORT), "-frames", 5, "-c:v", *codec.split(), tmp_path / "a.avi")
+    with HttpCamera(files_of(tmp_path)) as camera:
+        assert numbers_of(frames_from(f"{camera.url}/a.avi")) == list(range(5))
+
+
 def delivery_of(url):
     source = open_source(open_methods_for(CameraConfig(source=parse_source(url, Path())), jetson=False))
     with closing(source.reader):

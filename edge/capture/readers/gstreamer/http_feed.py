@@ -9,6 +9,10 @@ from edge.capture.readers.http.client import HttpFile
 from edge.capture.readers.http.hls import CHUNK_BYTES, HlsFile, open_video
 from edge.config.options import CameraConfig
 
+# avidemux takes one step for each buffer, however much that holds: the file's start, its header, and then its frames.
+# At the end it drops what it has not come to, which is all of a file that arrived in one piece.
+_EMPTY_BUFFERS_AT_END = 2
+
 
 class HttpFeed:
     """Answers an appsrc's calls for data, on that element's thread."""
@@ -38,5 +42,7 @@ class HttpFeed:
             chunk = b""
         if chunk:
             source.emit("push-buffer", Gst.Buffer.new_wrapped(chunk))
-        else:
-            source.emit("end-of-stream")
+            return
+        for _ in range(_EMPTY_BUFFERS_AT_END):
+            source.emit("push-buffer", Gst.Buffer.new())
+        source.emit("end-of-stream")
