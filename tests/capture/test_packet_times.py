@@ -12,7 +12,7 @@ def timed(packet_timestamps, frames):
     """Returns the stream time of each packet. `frames` are pairs of a timestamp and a stream time."""
     timer = PacketTimer()
     for timestamp in packet_timestamps:
-        timer.add(Packet("h264", b"", False, timestamp, None))
+        timer.add(Packet("h264", b"", False, timestamp))
     ready = [pair for frame in frames for pair in timer.note_frame(*frame)]
     assert [packet.timestamp for packet, _ in ready] == packet_timestamps[: len(ready)]
     return [time for _, time in ready]

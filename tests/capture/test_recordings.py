@@ -125,7 +125,7 @@ def test_every_frame_comes_in_order_and_at_its_number_divided_by_the_rate(tmp_pa
 @pytest.mark.parametrize("name", quick_and_full(["a.mp4", "a.mkv", "a.ts", "a.flv"], "a.mp4"))
 def test_a_variable_rate_gives_the_true_times(tmp_path, name):
     if has_only_opencv():
-        pytest.skip("OpenCV gives no timestamps")
+        pytest.skip("test_opencv.py has this for the releases that give timestamps")
     if name in ("a.ts", "a.flv") and not has_reader("pyav"):
         pytest.skip("GStreamer's demuxers take a pause of seconds in these for a jump of the clock")
     # After twelve frames the rate falls to a third, and before the last four comes a pause of five seconds.
@@ -192,6 +192,17 @@ def test_a_phones_video_is_turned_upright(tmp_path, turn):
     path.write_bytes(before + matrix(*values) + after)
     pictures = list(frames_of(path))
     assert abs(pictures[10].bgr().astype(int) - expected(scene(10))).mean() < 4
+
+
+def test_a_title_that_is_not_utf8_is_no_obstacle(tmp_path):
+    path = record(tmp_path / "a.mkv", f"{H264} -metadata title=Cafe")
+    path.write_bytes(path.read_bytes().replace(b"Cafe", b"Caf\xe9"))
+    assert read(path)[1] == list(range(FRAMES))
+
+
+def test_a_logarithmic_transfer_function_is_no_obstacle(tmp_path):
+    path = record(tmp_path / "a.mkv", f"{H264} -pix_fmt yuv422p -color_trc log100")
+    assert read(path)[1] == list(range(FRAMES))
 
 
 def test_an_odd_size_is_kept(tmp_path):

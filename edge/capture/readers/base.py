@@ -29,7 +29,6 @@ class Packet(NamedTuple):
     data: bytes
     is_key_frame: bool
     timestamp: Optional[float]  # when it is shown, on the clock of the frames
-    decode_timestamp: Optional[float]
 
 
 PacketListener = Callable[[Packet], None]  # it may be called on any thread

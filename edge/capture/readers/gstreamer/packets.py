@@ -140,4 +140,4 @@ class DecoderInput:
                 self._parameter_sets = own_sets
             else:  # a parser adds none to a key frame that is no IDR frame
                 data = with_parameter_sets(self._parameter_sets, data)
-        return Packet(codec, data, is_key_frame(buffer), seconds(buffer.pts), seconds(buffer.dts))
+        return Packet(codec, data, is_key_frame(buffer), seconds(buffer.pts))

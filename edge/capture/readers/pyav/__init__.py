@@ -9,6 +9,7 @@ from typing import Dict, List, Optional
 from urllib.parse import quote, urlsplit
 
 import av
+from av.container import InputContainer
 
 from edge.capture.faults import (
     DEVICE_BUSY,
@@ -25,13 +26,10 @@ from edge.capture.faults import (
 )
 from edge.capture.readers.base import OpenMethod, PacketListener, Reader
 from edge.capture.readers.files import check_end, open_file
+from edge.capture.readers.pyav.containers import open_container
 from edge.capture.readers.pyav.reader import PyAvReader
 from edge.config.camera_source import HTTP, RTSP, RTSPS_PORT, USB
 from edge.config.options import CameraConfig
-
-# Before FFmpeg 8, rtsps:// ignores the options that check a certificate.
-if int(av.__version__.split(".")[0]) < 17:
-    raise ImportError("PyAV is older than release 17")
 
 _ON_CPU = "FFmpeg, decoded by the CPU"
 # By default FFmpeg studies a stream for seconds. The decoder learns all that it needs from the first key frame.
@@ -83,9 +81,7 @@ def _open_recording(path: str, format: Optional[str], listener: Optional[PacketL
     # FFmpeg gets a descriptor, so it goes by the content, takes no name for a pattern, and can open nothing else.
     with open_file(path) as file:
         try:
-            container = av.open(
-                "fd:", format=format, container_options={"fd": str(file.fileno()), "protocol_whitelist": "fd"}
-            )
+            container = open_container("fd:", {"fd": str(file.fileno()), "protocol_whitelist": "fd"}, format)
         except av.FFmpegError as error:
             check_end(path)  # an MP4 has its index at the end, and cannot be opened without it
             raise CaptureError(NOT_A_VIDEO) from error
@@ -113,7 +109,7 @@ def _open_rtsp(camera: CameraConfig, transport: str, listener: Optional[PacketLi
     if camera.source.is_encrypted:
         options.update(_tls_options(camera))
     try:
-        container = av.open(_rtsp_url(camera), format="rtsp", container_options=options)
+        container = open_container(_rtsp_url(camera), options, "rtsp")
     except av.FFmpegError as error:
         raise CaptureError(_rtsp_fault(camera, error)) from error
     return PyAvReader(container, listener)
@@ -185,11 +181,17 @@ def _open_usb(camera: CameraConfig, input_format: Optional[str], listener: Optio
     if camera.fps:
         options["framerate"] = str(Fraction(camera.fps).limit_denominator(1001))
     try:
-        container = av.open(camera.source.location, format="v4l2", container_options=options)
+        container = open_container(camera.source.location, options, "v4l2")
     except av.FFmpegError as error:
         raise CaptureError(_USB_FAULTS.get(error.errno or 0, NO_USB_MODE)) from error
     # Where a camera lacks an uncompressed format, FFmpeg takes any other.
-    if input_format == "yuyv422" and container.streams.video[0].codec_context.pix_fmt != input_format:
+    if input_format == "yuyv422" and _pixel_format(container) != input_format:
         container.close()
         raise CaptureError(NO_USB_MODE)
     return PyAvReader(container, listener)
+
+
+def _pixel_format(container: InputContainer) -> Optional[str]:
+    """Returns the format of a camera's pixels, if it is known. PyAV 17's own `pix_fmt` crashes if it is not."""
+    decoder = container.streams.video[0].codec_context
+    return decoder.format.name if decoder and decoder.format else None

@@ -7,6 +7,7 @@ import av
 from edge.capture.faults import NO_FRAME, CaptureError
 from edge.capture.readers.base import PacketListener, Reader
 from edge.capture.readers.http.hls import open_video
+from edge.capture.readers.pyav.containers import open_container
 from edge.capture.readers.pyav.reader import PyAvReader
 from edge.config.options import CameraConfig
 
@@ -17,9 +18,8 @@ _OPTIONS = {"protocol_whitelist": "none", "analyzeduration": "1000000", "fpsprob
 def open_http(camera: CameraConfig, listener: Optional[PacketListener]) -> Reader:
     file = open_video(camera)
     try:
-        reader = PyAvReader(av.open(file, "r", container_options=_OPTIONS), listener, on_close=file.close)
+        container = open_container(file, _OPTIONS)
+        return PyAvReader(container, listener, delivery=file.delivery, on_close=file.close)
     except (av.FFmpegError, CaptureError) as error:
         file.close()
         raise CaptureError(error.fault if isinstance(error, CaptureError) else NO_FRAME) from error
-    reader.delivery = file.delivery
-    return reader

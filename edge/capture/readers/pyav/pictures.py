@@ -1,5 +1,6 @@
 """Turns PyAV's decoded frames into pictures."""
 
+import math
 from typing import Optional
 
 import av
@@ -14,6 +15,7 @@ from edge.core.picture import NV12, Picture
 
 # By the numbers of ITU-T H.273. SMPTE 240M, number 7, is within a level or two of BT.709.
 _MATRICES = {1: Matrix.BT709, 7: Matrix.BT709, 9: Matrix.BT2020, 10: Matrix.BT2020}
+_UNSPECIFIED = 2
 _PLANAR_420 = ("yuv420p", "yuvj420p")
 
 
@@ -29,10 +31,9 @@ class PictureConverter:
         check_frame(frame.width, frame.height)
         if self.orientation is None:
             # Only the first frame is asked, since a frame whose side data was read lives until garbage is collected.
-            matrix = frame.side_data.get("DISPLAYMATRIX")
-            self.orientation = (
-                Orientation.from_display_matrix(memoryview(matrix).cast("i")) if matrix else Orientation()
-            )
+            self.orientation = _orientation_of(frame)
+        # Pictures keep their transfer function as it is, but PyAV 17 refuses to convert a frame with a logarithmic one.
+        frame.color_trc = _UNSPECIFIED
         if frame.format.is_rgb or frame.format.has_palette or frame.width % 2 or frame.height % 2:
             return self._to_bgr(frame, self.orientation, into)
         return self._to_nv12(frame, self.orientation, into)
@@ -56,6 +57,18 @@ class PictureConverter:
         pixels[:height] = luma
         interleave(u, v, pixels[height:])
         return Picture(pixels, NV12, colour)
+
+
+def _orientation_of(frame: av.VideoFrame) -> Orientation:
+    try:
+        matrix = frame.side_data.get("DISPLAYMATRIX")
+    except ValueError:
+        # Before release 19, PyAV gives none of a frame's side data if it does not know one kind, such as EXIF.
+        angle = math.radians(frame.rotation)  # anticlockwise
+        cosine = round(math.cos(angle))
+        sine = round(math.sin(angle))
+        return Orientation.from_display_matrix([cosine, -sine, 0, sine, cosine])
+    return Orientation.from_display_matrix(memoryview(matrix).cast("i")) if matrix else Orientation()
 
 
 def _without_padding(plane: "av.video.plane.VideoPlane") -> np.ndarray:

@@ -12,6 +12,7 @@ from av.stream import Discard, Disposition
 from edge.capture.faults import NOT_A_VIDEO, CameraFault, CaptureError
 from edge.capture.readers.base import (
     KEY_FRAME_WAIT_SECONDS,
+    Delivery,
     Packet,
     PacketListener,
     Reader,
@@ -19,6 +20,7 @@ from edge.capture.readers.base import (
     decoder_threads,
 )
 from edge.capture.readers.files import check_end
+from edge.capture.readers.pyav.containers import packets_of
 from edge.capture.readers.pyav.pictures import PictureConverter
 from edge.core.errors import UserError
 from edge.core.limits import PIXELS, check_frame
@@ -51,8 +53,10 @@ class PyAvReader(Reader):
         container: InputContainer,
         listener: Optional[PacketListener],
         path: Optional[str] = None,
+        delivery: Delivery = Delivery.LIVE,
         on_close: Callable[[], None] = lambda: None,
     ) -> None:
+        self.delivery = delivery
         self._container = container
         self._path = path
         self._on_close = on_close
@@ -111,8 +115,7 @@ class PyAvReader(Reader):
         return None if ticks is None else ticks * time_base.numerator / time_base.denominator
 
     def _from_first_key_frame(self) -> Iterator[av.Packet]:
-        # The decoder would take an empty packet for the end of the stream.
-        packets = (packet for packet in self._container.demux(self._stream) if packet.size)
+        packets = packets_of(self._container, self._stream)
         first_time = None
         for packet in packets:
             time = self._seconds(packet.dts)
@@ -158,6 +161,4 @@ class PyAvReader(Reader):
                 filters = f"{self._decoder.name}_mp4toannexb,dump_extra=freq=keyframe"
                 self._to_annex_b = av.BitStreamFilterContext(filters, self._stream)
             for whole in self._to_annex_b.filter(packet):
-                timestamp = self._seconds(whole.pts)
-                decode_timestamp = self._seconds(whole.dts)
-                listener(Packet(codec, bytes(whole), whole.is_keyframe, timestamp, decode_timestamp))
+                listener(Packet(codec, bytes(whole), whole.is_keyframe, self._seconds(whole.pts)))
