@@ -14,9 +14,10 @@ from edge.capture.readers.base import Delivery, OpenMethod, PacketListener, Read
 from edge.capture.readers.files import check_end, open_file, orientation_of
 from edge.capture.readers.gstreamer.bindings import Gst, pull_sample, seconds
 from edge.capture.readers.gstreamer.faults import fault_of, is_resource_error
+from edge.capture.readers.gstreamer.nvidia import has_hardware_decoder
 from edge.capture.readers.gstreamer.packets import DecoderInput
 from edge.capture.readers.gstreamer.pictures import picture_of
-from edge.capture.readers.gstreamer.pipeline import CameraPipeline, PipelineRoute, has_hardware_decoder
+from edge.capture.readers.gstreamer.pipeline import CameraPipeline, PipelineRoute
 from edge.config.camera_source import CSI, PIPELINE, RECORDING, RTSP, USB
 from edge.config.options import CameraConfig
 

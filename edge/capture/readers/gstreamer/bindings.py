@@ -5,7 +5,7 @@ The reader uses only what PyGObject 3.26 offers for GStreamer 1.14, without gst-
 
 import ctypes
 from contextlib import contextmanager
-from typing import Iterator, Optional
+from typing import Any, Dict, Iterator, List, Optional
 
 import gi
 
@@ -25,7 +25,7 @@ try:
 except ValueError as error:
     raise ImportError(str(error)) from None
 
-__all__ = ["GLib", "Gio", "Gst", "GstRtsp", "GstSdp", "GstVideo", "is_key_frame", "mapped", "pull_sample", "seconds"]
+__all__ = ["GLib", "Gio", "Gst", "GstRtsp", "GstSdp", "GstVideo"]  # so that they can be imported from here
 
 Gst.init(None)
 _library = ctypes.CDLL("libgstreamer-1.0.so.0")
@@ -55,6 +55,29 @@ def seconds(time: int) -> Optional[float]:
 
 def is_key_frame(buffer: Gst.Buffer) -> bool:
     return not buffer.mini_object.flags & Gst.BufferFlags.DELTA_UNIT
+
+
+def factory_name(element: Gst.Object) -> str:
+    factory = element.get_factory() if isinstance(element, Gst.Element) else None
+    return factory.get_name() if factory else ""
+
+
+def media_type(caps: Gst.Caps) -> str:
+    return caps.get_structure(0).get_name()
+
+
+def set_properties(element: Gst.Element, properties: Dict[str, Any]) -> None:
+    """Sets those properties that the element has. They differ between releases, of NVIDIA's elements above all."""
+    for name, value in properties.items():
+        if element.find_property(name):
+            element.set_property(name, value)
+
+
+def elements_in(pipeline: Gst.Bin) -> List[Gst.Element]:
+    """Returns all elements of a pipeline, the last that was added first."""
+    elements: List[Gst.Element] = []
+    pipeline.iterate_recurse().foreach(elements.append)
+    return elements
 
 
 def pull_sample(sink: Gst.Element, nanoseconds: int) -> Optional[Gst.Sample]:

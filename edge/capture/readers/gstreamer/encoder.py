@@ -7,8 +7,7 @@ import numpy as np
 
 from edge.capture.annex_b import has_h264_idr
 from edge.capture.readers.encoder import EncodedFrame, Encoder, EncoderError, EncoderSetup, OpenEncoder
-from edge.capture.readers.gstreamer.bindings import GLib, Gst, GstVideo, mapped, pull_sample
-from edge.capture.readers.gstreamer.pipeline import set_properties
+from edge.capture.readers.gstreamer.bindings import GLib, Gst, GstVideo, mapped, pull_sample, set_properties
 from edge.core.colour import Colour, Matrix
 from edge.core.picture import NV12, Picture
 

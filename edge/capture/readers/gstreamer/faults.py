@@ -17,8 +17,8 @@ from edge.capture.faults import (
     CameraFault,
     general_remedy,
 )
-from edge.capture.readers.gstreamer.bindings import Gst
-from edge.capture.readers.gstreamer.pipeline import PLUGIN_REMEDY, CameraPipeline, factory_name
+from edge.capture.readers.gstreamer.bindings import Gst, factory_name
+from edge.capture.readers.gstreamer.pipeline import PLUGIN_REMEDY, CameraPipeline
 from edge.config.camera_source import RECORDING, USB, Source
 
 _NETWORK_SOURCES = ("rtspsrc", "souphttpsrc")

@@ -1,12 +1,18 @@
-"""Steers round the flaws of NVIDIA's elements that depend on a video's caps, which are known only once it runs."""
+"""Names NVIDIA's elements, and avoids those of their flaws that depend on a running video's caps."""
 
 from typing import Callable
 
 from edge.capture.readers.gstreamer.bindings import Gst
 
+HARDWARE_DECODER = "nvv4l2decoder"
+NVIDIA_PREFIXES = ("nv", "omx")  # of the names of NVIDIA's elements
 WIDTH_MULTIPLE = 8  # nvvidconv pads the colour rows of NV12 to this, while GStreamer expects and allocates 4
 # The starts of the names of H.264's profiles with 10 bits, and of H.264's and H.265's with 4:2:2 or 4:4:4.
 _PROFILES_BEYOND_HARDWARE = ("high-10", "high-4:", "main-4")
+
+
+def has_hardware_decoder() -> bool:
+    return all(Gst.ElementFactory.find(name) for name in (HARDWARE_DECODER, "nvvidconv"))
 
 
 def keep_rows_aligned(converter: Gst.Element) -> None:

@@ -6,15 +6,17 @@ from typing import List, Optional, Tuple
 
 from edge.capture.annex_b import ParameterSets, parameter_sets, with_parameter_sets
 from edge.capture.readers.base import KEY_FRAME_WAIT_SECONDS, Packet, PacketListener
-from edge.capture.readers.gstreamer.bindings import Gst, is_key_frame, mapped, seconds
-from edge.capture.readers.gstreamer.pipeline import (
-    CODECS,
-    HARDWARE_DECODER,
-    NVIDIAS_PREFIXES,
+from edge.capture.readers.gstreamer.bindings import (
+    Gst,
     factory_name,
+    is_key_frame,
+    mapped,
     media_type,
+    seconds,
     set_properties,
 )
+from edge.capture.readers.gstreamer.nvidia import HARDWARE_DECODER, NVIDIA_PREFIXES
+from edge.capture.readers.gstreamer.pipeline import CODECS
 
 _PROFILES_WITHOUT_B_FRAMES = ("baseline", "constrained-baseline")
 _WHOLE_FRAMES_IN_ANNEX_B = {"stream-format": "byte-stream", "alignment": "au"}
@@ -93,7 +95,7 @@ class DecoderInput:
                 self._parameter_sets = {}
             self._coded_size = coded_size
             decoder = pad.get_parent()
-            self.is_hardware = self.is_hardware or factory_name(decoder).startswith(NVIDIAS_PREFIXES)
+            self.is_hardware = self.is_hardware or factory_name(decoder).startswith(NVIDIA_PREFIXES)
             profile = self.caps.get_structure(0).get_string("profile")
             if factory_name(decoder) == HARDWARE_DECODER and profile in _PROFILES_WITHOUT_B_FRAMES:
                 set_properties(decoder, {"disable-dpb": True})  # it then holds no frames back to reorder them

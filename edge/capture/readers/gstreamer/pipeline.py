@@ -7,24 +7,27 @@ import re
 import threading
 from fractions import Fraction
 from pathlib import Path
-from typing import Any, BinaryIO, Callable, Dict, List, NamedTuple, Optional
+from typing import TYPE_CHECKING, BinaryIO, Callable, NamedTuple, Optional
 
-from edge.capture.faults import NO_USB_MODE, NOT_A_VIDEO, CameraFault, CaptureError
+from edge.capture.faults import NOT_A_VIDEO, CameraFault, CaptureError
 from edge.capture.readers.base import decoder_threads
 from edge.capture.readers.files import open_file
 from edge.capture.readers.gstreamer import nvidia
-from edge.capture.readers.gstreamer.bindings import GLib, Gst
+from edge.capture.readers.gstreamer.bindings import GLib, Gst, elements_in, factory_name, media_type, set_properties
+from edge.capture.readers.gstreamer.nvidia import HARDWARE_DECODER, NVIDIA_PREFIXES
 from edge.capture.readers.gstreamer.rtsp import RtspDialogue, RtspSetup
+from edge.capture.readers.gstreamer.usb import nearest_mode
 from edge.config.camera_source import CSI, CSI_SIZE, HTTP, PIPELINE, RECORDING, RTSP, USB
 from edge.config.options import CameraConfig
 
+if TYPE_CHECKING:
+    from edge.capture.readers.gstreamer.http_feed import HttpFeed
+
 CODECS = {"video/x-h264": "h264", "video/x-h265": "h265"}
-HARDWARE_DECODER = "nvv4l2decoder"
 PLUGIN_REMEDY = (
     "install its package (most are in gstreamer1.0-plugins-good, -plugins-bad and -libav), "
     "and check the element with gst-inspect-1.0"
 )
-NVIDIAS_PREFIXES = ("nv", "omx")  # of its elements' names
 
 _USB_SIZE = (640, 480)
 _USB_SIZE_IN_HARDWARE = (1280, 720)
@@ -47,26 +50,6 @@ class PipelineRoute(NamedTuple):
     usb_format: str = ""  # caps
 
 
-def has_hardware_decoder() -> bool:
-    return all(Gst.ElementFactory.find(name) for name in (HARDWARE_DECODER, "nvvidconv"))
-
-
-def factory_name(element: Gst.Object) -> str:
-    factory = element.get_factory() if isinstance(element, Gst.Element) else None
-    return factory.get_name() if factory else ""
-
-
-def media_type(caps: Gst.Caps) -> str:
-    return caps.get_structure(0).get_name()
-
-
-def set_properties(element: Gst.Element, properties: Dict[str, Any]) -> None:
-    """Sets those properties that the element has. They differ between releases, of NVIDIA's elements above all."""
-    for name, value in properties.items():
-        if element.find_property(name):
-            element.set_property(name, value)
-
-
 def _round_up(number: int, multiple: int) -> int:
     return number + -number % multiple
 
@@ -83,7 +66,7 @@ class CameraPipeline:
         self.in_hardware = False
         self.fault: Optional[CameraFault] = None  # found on one of GStreamer's threads
         self.rtsp: Optional[RtspDialogue] = None
-        self.http_feed: Any = None
+        self.http_feed: Optional["HttpFeed"] = None
         self._named_pipe: Optional[BinaryIO] = None
         self._camera = camera
         self._route = route
@@ -103,13 +86,12 @@ class CameraPipeline:
         if self.sink.get_property("caps") is None:
             self.sink.set_property("caps", Gst.Caps.from_string(self._sink_caps()))
         self.bin.connect("deep-element-added", lambda _bin, _parent, element: self._on_element_added(element))
-        self.bin.iterate_recurse().foreach(self._on_element_added)
+        for element in elements_in(self.bin):
+            self._on_element_added(element)
 
     def reads_on_demand(self) -> bool:
         """Tells whether a source gives data as fast as it is read. Not being live is no proof: tcpclientsrc is not."""
-        elements: List[Gst.Element] = []
-        self.bin.iterate_recurse().foreach(elements.append)
-        return any(factory_name(element) in _ON_DEMAND_SOURCES for element in elements)
+        return any(factory_name(element) in _ON_DEMAND_SOURCES for element in elements_in(self.bin))
 
     def close(self) -> None:
         if self.http_feed:  # a read from a silent server cannot be interrupted, so it is left to a thread
@@ -145,28 +127,11 @@ class CameraPipeline:
             set_properties(self.bin.get_by_name("decoder"), {"mjpeg": True, "disable-dpb": True})
         if source.set_state(Gst.State.READY) != Gst.StateChangeReturn.FAILURE:  # if it failed, the bus says why
             offered = source.get_static_pad("src").query_caps(Gst.Caps.from_string(self._route.usb_format))
-            self.bin.get_by_name("mode").set_property("caps", self._nearest_mode(offered))
-
-    def _nearest_mode(self, offered: Gst.Caps) -> Gst.Caps:
-        """Chooses by size, and then by rate. Left to itself, v4l2src takes the largest mode or fails."""
-        if offered.is_empty():
-            raise CaptureError(NO_USB_MODE)
-        default_width, default_height = _USB_SIZE_IN_HARDWARE if self._route.hardware else _USB_SIZE
-        width = self._camera.width or default_width
-        height = self._camera.height or default_height
-        rate = self._wanted_rate()
-
-        def distance(mode: Gst.Structure) -> tuple:
-            _, frames, seconds = mode.get_fraction("framerate")
-            pixels = abs(mode.get_value("width") - width) + abs(mode.get_value("height") - height)
-            return pixels, abs(frames / (seconds or 1) - rate)
-
-        modes = [offered.get_structure(index).copy() for index in range(offered.get_size())]
-        for mode in modes:
-            mode.fixate_field_nearest_int("width", width)
-            mode.fixate_field_nearest_int("height", height)
-            mode.fixate_field_nearest_fraction("framerate", rate.numerator, rate.denominator)
-        return Gst.Caps.from_string(min(modes, key=distance).to_string())
+            width, height = _USB_SIZE_IN_HARDWARE if self._route.hardware else _USB_SIZE
+            mode = nearest_mode(
+                offered, self._camera.width or width, self._camera.height or height, self._wanted_rate()
+            )
+            self.bin.get_by_name("mode").set_property("caps", mode)
 
     def _wanted_rate(self) -> Fraction:
         return Fraction(self._camera.fps or _DEFAULT_FPS).limit_denominator(1001)
@@ -196,9 +161,7 @@ class CameraPipeline:
             self._launch(f"{text} ! {self._hardware_converter()}" if self._route.hardware else text)
             return
         self.bin = self._parse(text)
-        sinks: List[Gst.Element] = []
-        self.bin.iterate_recurse().foreach(sinks.append)
-        sinks = [element for element in reversed(sinks) if factory_name(element) == "appsink"]
+        sinks = [element for element in reversed(elements_in(self.bin)) if factory_name(element) == "appsink"]
         if not sinks:
             raise CaptureError(self._pipeline_fault())
         named_for_us = [sink for sink in sinks if re.search("appsink|opencvsink", sink.get_name())]
@@ -293,7 +256,7 @@ class CameraPipeline:
             return _SKIP_ELEMENT
         if name == HARDWARE_DECODER and self._route.hardware and media_type(caps) != "image/jpeg":
             return _TRY_ELEMENT
-        is_hardware = name.startswith(NVIDIAS_PREFIXES) or "Hardware" in classes
+        is_hardware = name.startswith(NVIDIA_PREFIXES) or "Hardware" in classes
         return _SKIP_ELEMENT if is_hardware else _TRY_ELEMENT
 
     def _on_stream(self, _demuxer: Gst.Element, pad: Gst.Pad) -> None:
