@@ -195,9 +195,7 @@ def _fault_of(error: Union[UserError, OSError], path: str) -> CameraFault:
         if error.errno not in _OUT_OF_ROOM:
             return _fault_of_a_bug(error)
         return CameraFault("failed", "its frames cannot be stored", "free memory and /dev/shm", system_words(error))
-    if isinstance(error.__context__, CaptureError):  # `recordings` has only put the file's name before it
-        return error.__context__.fault
-    cause, _, remedy = str(error).replace(f"{path}: ", "", 1).rpartition("; ")  # the daemon names the source itself
+    cause, _, remedy = str(error).rpartition("; ")  # a frame is beyond the limits
     return CameraFault("failed", cause, remedy)
 
 

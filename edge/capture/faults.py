@@ -3,7 +3,8 @@
 import errno
 import os
 import socket
-from typing import NamedTuple
+from pathlib import Path
+from typing import NamedTuple, Optional
 
 from edge.config.camera_source import CSI, PIPELINE, RECORDING, USB, Source
 from edge.core.errors import UserError
@@ -23,11 +24,16 @@ class CameraFault(NamedTuple):
 
 
 class CaptureError(UserError):
-    """A source cannot be read, or not to its end."""
+    """A source cannot be read, or not to its end. With a `path`, the message starts with that."""
 
-    def __init__(self, fault: CameraFault) -> None:
-        super().__init__(f"{fault.detailed_cause}; {fault.remedy}")
+    def __init__(self, fault: CameraFault, path: Optional[Path] = None) -> None:
+        super().__init__(fault, path)
         self.fault = fault
+        self._path = path
+
+    def __str__(self) -> str:
+        message = f"{self.fault.detailed_cause}; {self.fault.remedy}"
+        return f"{self._path}: {message}" if self._path else message
 
 
 LOGIN_REFUSED = CameraFault("unauthorized", "it refuses the user or password", "correct them")

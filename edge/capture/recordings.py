@@ -11,7 +11,7 @@ from typing import Callable, Dict, Generator, Iterator, List, Optional, Tuple
 
 import numpy as np
 
-from edge.capture.faults import CaptureError, file_fault
+from edge.capture.faults import CameraFault, CaptureError, file_fault
 from edge.capture.readers import open_methods_for, open_source
 from edge.capture.readers.files import open_file
 from edge.capture.readers.orientation import Orientation
@@ -43,6 +43,12 @@ _JPEG_START = b"\xff\xd8"
 _JPEG_START_OF_SCAN = b"\xff\xda"
 _JPEG_END = b"\xff\xd9"
 
+_EMPTY_FOLDER = CameraFault("failed", "there is no picture or video in this folder", "name the one that holds them")
+_LARGE_PICTURE = CameraFault("failed", f"the limit for a picture is {PICTURE_BYTES >> 30} GiB", "scale it down")
+_BAD_PICTURE = CameraFault(
+    "failed", "this picture is damaged, or of a kind that OpenCV lacks", "save it as JPEG or PNG"
+)
+
 
 def is_picture(path: Path) -> bool:
     """Tells a still picture by its suffix, or else by its content."""
@@ -71,7 +77,7 @@ def files_in(path: Path, on_left_out: Callable[[str], None]) -> List[Path]:
     try:
         entries = sorted(entry for entry in path.iterdir() if not entry.name.startswith(".") and not entry.is_dir())
     except OSError as error:
-        raise UserError(f"{path}: {CaptureError(file_fault(error))}") from None
+        raise CaptureError(file_fault(error), path) from None
     files = []
     left_out: Dict[str, List[str]] = {}
     for entry in entries:
@@ -85,7 +91,7 @@ def files_in(path: Path, on_left_out: Callable[[str], None]) -> List[Path]:
             listed += f" and {len(names) - _NAMED_PER_SUFFIX} more of that kind"
         on_left_out(f"{path}: no picture or video can be read from {listed}; left out")
     if not files:
-        raise UserError(f"{path}: there is no picture or video in this folder; name the one that holds them")
+        raise CaptureError(_EMPTY_FOLDER, path)
     return files
 
 
@@ -112,9 +118,9 @@ def _naming(path: Path) -> Iterator[None]:
     try:
         yield
     except CaptureError as error:
-        raise UserError(f"{path}: {error}") from None
+        raise CaptureError(error.fault, path) from None
     except OSError as error:
-        raise UserError(f"{path}: {CaptureError(file_fault(error))}") from None
+        raise CaptureError(file_fault(error), path) from None
 
 
 def _is_cut_jpeg(content: bytes) -> bool:
@@ -172,12 +178,12 @@ def read_picture(path: Path) -> Picture:
     """Reads a picture as 8-bit BGR, turned as its EXIF data says."""
     with _naming(path), open_file(path) as file:
         if path.stat().st_size > PICTURE_BYTES:
-            raise UserError(f"{path}: the limit for a picture is {PICTURE_BYTES >> 30} GiB; scale it down")
+            raise CaptureError(_LARGE_PICTURE)
         content = file.read()
     orientation = _check_size_and_read_orientation(path, content)
     pixels = _decode(content)
     if pixels is None:
-        raise UserError(f"{path}: this picture is damaged, or of a kind that OpenCV lacks; save it as JPEG or PNG")
+        raise CaptureError(_BAD_PICTURE, path)
     return Picture(np.ascontiguousarray(orientation.upright(pixels)))
 
 
