@@ -3,55 +3,47 @@
 import enum
 import logging
 import math
-import mmap
 import threading
 import time
 from pathlib import Path
 from typing import List, NamedTuple, Optional, Sequence
 
 from edge.capture.diagnosis import diagnose, why_absent
-from edge.capture.faults import CRASH_REMEDY, LOGIN_REFUSED, CameraFault, general_remedy, system_words
+from edge.capture.faults import LOGIN_REFUSED, CameraFault, CaptureError, system_words
 from edge.capture.logins import LoginPause
 from edge.capture.packet_ring import PacketDemand, PacketRing
 from edge.capture.protocol import (
     START_PACKETS,
     STOP_PACKETS,
     CannotEncode,
-    Ended,
-    Failed,
     FileSkipped,
     Heartbeat,
-    Loading,
-    Opening,
     PictureSummary,
     Streaming,
     TimedPacket,
-    heartbeat_interval,
-    longest_silence,
 )
 from edge.capture.receiver import FrameCounts, FrameReceiver
 from edge.capture.recovery import ArgusRestarts, PictureWatch
-from edge.config.camera_source import HTTP, RECORDING, RTSP, USB
+from edge.capture.watchdog import STOP_POLL_SECONDS, CaptureWatchdog
+from edge.config.camera_source import RECORDING, USB
 from edge.config.options import CameraConfig
-from edge.util.child_process import KILL_AFTER_SECONDS, ChildFrozen, ChildGone, ChildProcess, describe_exit
+from edge.util.child_process import KILL_AFTER_SECONDS, ChildProcess
 from edge.util.logs import RepeatingFault
+from edge.util.memory import private_memory
 
 log = logging.getLogger(__name__)
 
 _BACK_OFF_SECONDS = (0.25, 0.5, 1.0, 2.0, 5.0)  # from one attempt's start to the next; the last repeats
 _POLL_SECONDS = 1.0  # while a camera is absent, or its next login is not yet due
-START_SECONDS = 30.0  # for a capture process to import its library from a cold SD card
-_LONGEST_START_SECONDS = 240.0
 _HEALTHY_AFTER_SECONDS = 30.0  # streaming for so long resets the back-off
 _PRINTED_LINES = 100  # which hold the stack of a crash
 _RING_SHARE = 0.25  # of a camera's `max_memory`, which its packets for clips may take
-_STOP_POLL_SECONDS = 0.5
 # A capture process is gone so long after `ask_to_stop`. The thread may hang for longer, looking up a host's name.
-STOP_SECONDS = _STOP_POLL_SECONDS + KILL_AFTER_SECONDS + 0.5
+STOP_SECONDS = STOP_POLL_SECONDS + KILL_AFTER_SECONDS + 0.5
 
 _SUPERVISOR_FAILED = CameraFault("failed", "edge met an unexpected error with it", "restart edge, and report this")
 _CANNOT_START = CameraFault("failed", "its capture process cannot start", "check free memory and /dev/shm")
-_CRASHED = CameraFault("failed", "its capture process ended unexpectedly", CRASH_REMEDY)
+_LEAKING = CameraFault("leaking", "its capture process outgrew max_memory", "raise that if the frames are large")
 
 
 class FeedState(enum.Enum):
@@ -71,15 +63,6 @@ class FeedEnvironment(NamedTuple):
     unattended: bool = False  # if so, a recording that is not there yet is waited for
     cache_folder: Optional[Path] = None  # where refused logins are remembered
     trial: bool = False  # if so, a feed logs nothing, and ends at its first frame or fault
-
-
-def _private_bytes(pid: int) -> int:
-    """Returns the memory that a process holds and shares with no other."""
-    with open(f"/proc/{pid}/statm", "rb", buffering=0) as statm:
-        fields = statm.read().split()
-    resident_pages = int(fields[1])
-    shared_pages = int(fields[2])
-    return (resident_pages - shared_pages) * mmap.PAGESIZE
 
 
 class CameraFeed:
@@ -115,23 +98,19 @@ class CameraFeed:
         self._environment = environment
         self._predecessors = list(predecessors)
         self._source = camera.source_with_login()
-        self._general_remedy = general_remedy(self._source)
+        self._stopping = threading.Event()
+        self._watchdog = CaptureWatchdog(camera, self._stopping)
         self._picture_watch = PictureWatch()
         self._argus = ArgusRestarts(self._source, environment.runtime_folder)
 
-        self._stall_timeout = longest_silence(camera) + heartbeat_interval(camera)
-        self._load_timeout = max(self._stall_timeout, START_SECONDS)  # doubles whenever loading takes longer
-        self._open_timeout = self._stall_timeout  # doubles whenever opening hangs
-        self._first_method = 0  # the open method with which the next capture process starts
         self._sends_packets = False  # as the capture process was last told
         self._failures_in_a_row = 0
         self._captured_by_predecessors = 0
 
         self._fault_log = RepeatingFault(log, CAMERA=name)
         self._broken_file_log = RepeatingFault(log, CAMERA=name)
-        # It is set again only by a fault that was logged, or flapping would fill the log.
+        # A success is logged only at the start and after a fault that was logged, or flapping would fill the log.
         self._log_next_success = not environment.trial
-        self._stopping = threading.Event()
         # Successors wait for this. Before Python 3.13, `join` can raise if two threads call it at once.
         self._ended = threading.Event()
         self._thread = threading.Thread(target=self._supervise, name=f"camera {name}", daemon=True)
@@ -230,7 +209,8 @@ class CameraFeed:
         return FeedState.ENDED
 
     def _may_try_again(self) -> bool:
-        has_untried_method = self._first_method > self._failures_in_a_row
+        # An open method has hung, and the next attempt starts with one that no attempt has started with yet.
+        has_untried_method = self._watchdog.first_method > self._failures_in_a_row
         if self._environment.trial:  # a USB camera may hang in one format, and work in the next
             return self._source.kind == USB and has_untried_method and self._failures_in_a_row == 0
         if self._source.kind != RECORDING or self.camera.loop:
@@ -269,24 +249,24 @@ class CameraFeed:
         """Runs one capture process. Returns what went wrong, or None if the source is over or the feed is stopping."""
         self._sends_packets = self.ring.is_wanted
         self.ring.openings += 1
-        child = self.receiver.start_child(self.camera, self._jetson, self._first_method, self._sends_packets)
+        child = self.receiver.start_child(self.camera, self._jetson, self._watchdog.first_method, self._sends_packets)
         self.pid = child.pid
-        self._first_method = 0
         try:
-            fault = self._follow(child)
-            if fault and self.state is FeedState.STREAMING:
+            self._follow(child)
+            return None
+        except CaptureError as error:
+            fault = error.fault
+            if self.state is FeedState.STREAMING:
                 # Ending the process and the diagnosis can take seconds, and the status must not wait for them.
                 self.fault = fault
                 self.state = FeedState.RETRYING
-        except ChildFrozen:
-            fault = CameraFault("failed", "its capture process froze", CRASH_REMEDY)
-        except ChildGone:
-            fault = _CRASHED._replace(detail=f"it {describe_exit(child.end())}")
         finally:
             self.pid = None
             child.end()
-        if fault is None or self._stopping.is_set():
-            return None
+        return None if self._stopping.is_set() else self._explain(fault, child)
+
+    def _explain(self, fault: CameraFault, child: ChildProcess) -> CameraFault:
+        """Returns the most telling fault for a capture process that has failed and ended."""
         self.printed = [self._source.mask(line) for line in child.printed_lines()[-_PRINTED_LINES:]]
         if self.printed:
             log.debug("camera %s: its capture process printed: %s", self.name, " | ".join(self.printed))
@@ -295,76 +275,26 @@ class CameraFeed:
             return self.login_pause.fault() or fault
         return diagnose(fault, self._source, self.printed)
 
-    def _follow(self, child: ChildProcess) -> Optional[CameraFault]:
-        """Handles the messages of a capture process until it fails, falls silent or ends, or the feed is stopping."""
-        deadline = time.monotonic() + self._load_timeout
-        opening: Optional[Opening] = None  # None while it loads a library
-        streaming_since: Optional[float] = None
-        while not self._stopping.is_set():
-            message = child.receive(min(_STOP_POLL_SECONDS, self._stall_timeout))
+    def _follow(self, child: ChildProcess) -> None:
+        """Handles a capture process's messages until its source ends or the feed is stopping. Raises CaptureError."""
+        streaming_since = math.inf
+        for message in self._watchdog.messages_of(child):
             now = time.monotonic()
-            if message is None:
-                if now < deadline:
-                    continue
-                if opening is None:
-                    return self._give_up_loading()
-                if streaming_since is None:
-                    self._note_that_opening_hung(opening)
-                return CameraFault("stalled", f"no frame for {longest_silence(self.camera):g} s", self._general_remedy)
-
-            deadline = now + self._stall_timeout
             if isinstance(message, TimedPacket):
                 self.ring.add(message, max_bytes=self.camera.max_memory * _RING_SHARE)
             elif isinstance(message, CannotEncode):
                 self.ring.encoder_fault = message
-            elif isinstance(message, (Heartbeat, PictureSummary)):
-                streaming_seconds = 0.0 if streaming_since is None else now - streaming_since
-                if isinstance(message, Heartbeat):
-                    fault = self._handle_heartbeat(message, child)
-                else:
-                    fault = self._handle_picture_summary(message, now, streaming_seconds)
-                if fault:
-                    return fault
-                if streaming_seconds > _HEALTHY_AFTER_SECONDS and not self._picture_watch.unchanged_seconds:
-                    self._failures_in_a_row = 0
-            elif isinstance(message, Loading):
-                opening = None
-                deadline = now + self._load_timeout
-            elif isinstance(message, Opening):
-                opening = message
-                deadline = now + self._open_timeout
+            elif isinstance(message, Heartbeat):
+                self._handle_heartbeat(message, child, streaming_seconds=now - streaming_since)
+            elif isinstance(message, PictureSummary):
+                self._handle_picture_summary(message, now, streaming_seconds=now - streaming_since)
+            elif isinstance(message, FileSkipped):
+                self._handle_skipped_file(message)
             elif isinstance(message, Streaming):
                 streaming_since = now
                 self._enter_streaming(message)
                 if self._environment.trial:
-                    return None
-            elif isinstance(message, FileSkipped):
-                self._handle_skipped_file(message)
-            elif isinstance(message, Failed):
-                return message.fault
-            elif isinstance(message, Ended):
-                return None
-        return None
-
-    def _give_up_loading(self) -> CameraFault:
-        """Returns the fault, which is not the camera's, and gives the next attempt more time.
-
-        GStreamer saves the list of its plugins only once that is whole, so attempts of one length would all fail.
-        """
-        cause = f"its capture process did not load its libraries within {self._load_timeout:.0f} s"
-        self._load_timeout = self._doubled(self._load_timeout, up_to=_LONGEST_START_SECONDS)
-        return CameraFault("failed", cause, "check the processor's load, free memory and the SD card")
-
-    def _note_that_opening_hung(self, opening: Opening) -> None:
-        # A working camera can take longer to open than `stall_after`, so the next attempt gets more time.
-        self._open_timeout = self._doubled(self._open_timeout, up_to=START_SECONDS)
-        # An open method that hangs must not hide the ones after it. A server that hangs does so for all.
-        self._first_method = 0 if self._source.kind in (RTSP, HTTP) else opening.method_number + 1
-
-    def _doubled(self, timeout: float, up_to: float) -> float:
-        """Returns the timeout for the next attempt, which is never less than that of a stall."""
-        doubled_timeout = min(2 * timeout, up_to)
-        return max(self._stall_timeout, doubled_timeout)
+                    return
 
     def _handle_skipped_file(self, skipped: FileSkipped) -> None:
         if self._environment.trial:
@@ -375,12 +305,13 @@ class CameraFeed:
         else:
             log.warning("camera %s: %s", self.name, skipped.reason, extra={"CAMERA": self.name})
 
-    def _handle_heartbeat(self, heartbeat: Heartbeat, child: ChildProcess) -> Optional[CameraFault]:
+    def _handle_heartbeat(self, heartbeat: Heartbeat, child: ChildProcess, streaming_seconds: float) -> None:
         self.receiver.note_captured(heartbeat.frames_captured)
         self._switch_packets(child)
-        if _private_bytes(child.pid) <= self.camera.max_memory:
-            return None
-        return CameraFault("leaking", "its capture process outgrew max_memory", "raise that if the frames are large")
+        if private_memory(child.pid) > self.camera.max_memory:
+            raise CaptureError(_LEAKING)
+        if streaming_seconds > _HEALTHY_AFTER_SECONDS and not self._picture_watch.unchanged_seconds:
+            self._failures_in_a_row = 0
 
     def _switch_packets(self, child: ChildProcess) -> None:
         """Tells the capture process when clips have been turned on or off."""
@@ -391,14 +322,12 @@ class CameraFeed:
         if not is_wanted:
             self.ring.clear()
 
-    def _handle_picture_summary(
-        self, summary: PictureSummary, now: float, streaming_seconds: float
-    ) -> Optional[CameraFault]:
+    def _handle_picture_summary(self, summary: PictureSummary, now: float, streaming_seconds: float) -> None:
         self._picture_watch.update(summary, now)
+        fault = self.frozen_fault
         # A frozen camera that has just been reopened gets the whole of `frozen_after` again.
-        if streaming_seconds < (self.camera.frozen_after or math.inf):
-            return None
-        return self.frozen_fault
+        if fault and streaming_seconds >= (self.camera.frozen_after or math.inf):
+            raise CaptureError(fault)
 
     def _enter_streaming(self, stream: Streaming) -> None:
         self.stream = stream

@@ -9,8 +9,9 @@ from pathlib import Path
 from typing import Dict, Iterable, List, Optional, Tuple
 
 from edge.capture.cameras import Cameras
-from edge.capture.feed import START_SECONDS, FeedEnvironment
+from edge.capture.feed import FeedEnvironment
 from edge.capture.source_hashes import file_stem_for, tag_of_secret
+from edge.capture.watchdog import START_SECONDS
 from edge.config.camera_source import CSI, CSI_SIZE, RECORDING, USB
 from edge.config.options import CameraConfig
 from edge.util.files import atomic_write

@@ -17,20 +17,20 @@ class _KeyFrame(NamedTuple):
 
 
 class PacketDemand:
-    """Says for how many seconds the rings keep packets. During an edit, the old and the new output each have a wish."""
+    """Says for how many seconds the rings keep packets. During an edit, both the old and the new output ask."""
 
     def __init__(self) -> None:
         self.seconds = 0.0  # which means that no packets are wanted
-        self._wishes: Dict[object, float] = {}
+        self._requests: Dict[object, float] = {}
         self._lock = threading.Lock()
 
-    def set(self, wisher: object, seconds: float) -> None:
-        """Replaces a wish. One for 0 seconds withdraws it."""
+    def set(self, requester: object, seconds: float) -> None:
+        """Replaces a request. One for 0 seconds withdraws it."""
         with self._lock:
-            self._wishes[wisher] = seconds
+            self._requests[requester] = seconds
             if not seconds:
-                del self._wishes[wisher]
-            self.seconds = max(self._wishes.values(), default=0.0)
+                del self._requests[requester]
+            self.seconds = max(self._requests.values(), default=0.0)
 
 
 class PacketRing:

@@ -20,15 +20,13 @@ class Detections:
     def __init__(
         self,
         table: np.ndarray,
-        extras: Sequence[
-            Tuple[str, Sized]
-        ] = (),  # the name of each further feature, and an item for each of its columns
+        extras: Sequence[Tuple[str, Sized]] = (),
         truncated: int = 0,
         invalid: int = 0,
         located: bool = True,
     ) -> None:
         self._table = table
-        self._extras = extras
+        self._extras = extras  # the name of each further feature, and an item for each of its columns
         self.located = located  # False for a classifier, each of whose boxes is the whole frame
         self.truncated = truncated  # candidates that top_k kept out of NMS
         self.invalid = invalid  # rows of the model's output that held impossible numbers

@@ -1,6 +1,7 @@
-"""Keeps the C library from holding on to freed memory, and tells Linux whom to kill when memory runs out."""
+"""Measures a process's memory, gives freed memory back, and tells Linux whom to kill when memory runs out."""
 
 import ctypes
+import mmap
 import re
 import time
 from contextlib import suppress
@@ -40,6 +41,15 @@ def allocated_memory(pid: int) -> int:
     except OSError:
         return 0
     return 1024 * sum(map(int, re.findall(rb"(?m)^(?:RssAnon|RssShmem|VmSwap):\s*(\d+) kB", status)))
+
+
+def private_memory(pid: int) -> int:
+    """Returns the memory that a process holds and shares with no other."""
+    with open(f"/proc/{pid}/statm", "rb", buffering=0) as statm:
+        fields = statm.read().split()
+    resident_pages = int(fields[1])
+    shared_pages = int(fields[2])
+    return (resident_pages - shared_pages) * mmap.PAGESIZE
 
 
 class HeapTrimmer:

@@ -24,7 +24,7 @@ def start_feed(tmp_path):
 
 
 def test_the_time_for_loading_grows_until_it_is_enough(inherited_camera, start_feed, monkeypatch):
-    monkeypatch.setattr("edge.capture.feed.START_SECONDS", 2.0)
+    monkeypatch.setattr("edge.capture.watchdog.START_SECONDS", 2.0)
     inherited_camera.behave("loads slowly")
     feed = start_feed("gst:fakesrc")
     assert until(lambda: feed.fault).cause == "its capture process did not load its libraries within 2 s"
