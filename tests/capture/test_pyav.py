@@ -161,6 +161,14 @@ def test_parts_of_a_file_are_fetched_over_http(tmp_path, name, options):
         assert numbers_of(f"{url}/{name}") == list(range(FRAMES))
 
 
+def test_streams_that_appear_midway_cost_no_frame(tmp_path):
+    video = record(tmp_path / "video.ts", H264, fps=2)
+    sound = ffmpeg(f"-f lavfi -i sine=d=1 {'-map 0 ' * 6} -mpegts_start_pid 300 -tables_version 1", tmp_path / "b.ts")
+    (tmp_path / "a.ts").write_bytes(video.read_bytes() + sound.read_bytes())
+    with HttpCamera(files_of(tmp_path)) as server:
+        assert numbers_of(f"{server.url}/a.ts") == list(range(FRAMES))
+
+
 def test_a_playlist_is_followed_after_a_redirect_and_past_a_deleted_segment(tmp_path):
     (tmp_path / "moved").mkdir()
     record(tmp_path / "moved/list.m3u8", f"{H264} -hls_time 0.3 -hls_segment_filename part%d")
