@@ -3,6 +3,7 @@
 A case prepares its input, and returns the job to measure, or else the figures of a daemon. Each has its own process.
 """
 
+import io
 import json
 import os
 import re
@@ -19,28 +20,42 @@ import numpy as np
 
 from edge import Detector
 from edge.cli.counts import counts
-from edge.config.load import load
+from edge.cli.events import events
+from edge.config.figure_file import layer_file
+from edge.config.load import load, override
+from edge.core.events import LINE_CROSSED, ROUTE_COMPLETED, Event
 from edge.core.picture import Picture
 from edge.inference.cpu.backend import CpuBackend  # noqa: F401  # so that no job pays for importing it
 from edge.inference.model_classes import ModelClasses
 from edge.models.calibration_table import read_table
 from edge.models.graph_builder import GraphBuilder
 from edge.models.label_files import read_labels
+from edge.outputs.capped_folder import CappedFolder
+from edge.outputs.records import event_record
 from edge.store import file
 from edge.tools.bench.daemon import write_y4m
 from edge.tools.evaluation.truth import CocoTruth
+from edge.tools.replay.counts import CountOptions
+from edge.tools.replay.name_dates import NamePattern
+from edge.tools.replay.run import replay_video
 from edge.util.memory import release_free_memory
-from tests.helpers import ROOT, children_of, status, until
+from tests.helpers import ROOT, children_of, status, until, write_video
 from tests.outputs.rigs import DispatcherRig, Receiver
-from tests.scene.simulation import DOOR, YARD, SimulatedScene, car
+from tests.scene.attributes.rig import ClassifiedCamera
+from tests.scene.looks.far_street import FarStreet
+from tests.scene.simulation import DOOR, YARD, SimulatedScene, background, car
 from tests.service import footprint
 from tests.test_limits import named, ring
 from tests.tiny_models import AS_IMAGENET, save, spot_picture
+from tests.walker import save_walker, walker_at
 from tests.web.conftest import http_request, http_site, url
 from tests.web.speed import cpu_seconds
 
 CASES = {}
 DAY = 86400  # seconds
+RUN = "0123456789abcdef"
+FULL_HD = 1920, 1080
+MANY_BOXES = {"max_detections": 1000}
 START = 1_700_006_400  # 2023-11-15T00:00Z
 
 
@@ -77,12 +92,30 @@ def points_read(size, folder):
     return lambda: load(path)
 
 
+@case(100, "zones that the page has saved for 10 cameras, loaded")
+def saved_figures(size, folder):
+    zone = {"figure": {"points": ring(4)}, "replaces": [None]}
+    saved = named(10, {f"zones.n{number}": zone for number in range(size // 10)})
+    written(layer_file(folder), json.dumps({"format": 1, "cameras": saved}))
+    settings = {"cameras": named(10, {"source": "csi://0"}), "paths": {"state": str(folder)}}
+    path = written(folder / "edge.yaml", json.dumps(settings))
+
+    def job():
+        assert sum(len(camera.zones) for camera in load(path).cameras.values()) == size
+
+    return job
+
+
+def spread(count):
+    """Returns places all over a frame of FULL_HD, no two of them closer than 40 pixels."""
+    cells = np.random.RandomState(0).permutation(1000)[:count]
+    return [(30 + cell % 40 * 46, 40 + cell // 40 * 40) for cell in cells.tolist()]
+
+
 def traffic(objects, **camera):
     stage = SimulatedScene(**camera)
-    stage.size = 1920, 1080
-    places = [
-        (30 + cell % 40 * 46, 40 + cell // 40 * 40) for cell in np.random.RandomState(0).permutation(1000)[:objects]
-    ]
+    stage.size = FULL_HD
+    places = spread(objects)
 
     def job():
         for frame in range(200):
@@ -110,7 +143,151 @@ def objects(size, folder):
 
 @case(100, "tracked objects; 200 frames")
 def crowd(size, folder):
-    return traffic(size, zones=YARD, lines=DOOR, detection={"max_detections": 1000})
+    return traffic(size, zones=YARD, lines=DOOR, detection=MANY_BOXES)
+
+
+@case(10, "lines, and routes from each to the next; 10 objects cross them all")
+def routes(size, folder):
+    xs = np.linspace(0.1, 0.9, size).tolist()
+    lines = {f"n{number}": {"points": [[x, 1], [x, 0]]} for number, x in enumerate(xs)}
+    legs = {f"r{number}": {"from": f"n{number}", "to": f"n{number + 1}"} for number in range(size - 1)}
+    stage = SimulatedScene(lines=lines, routes=legs)
+    stage.size = FULL_HD
+
+    def job():
+        for x in range(60, 1860, 9):
+            stage.show(*(car(x, y) for y in range(100, 1100, 100)))
+        assert len(stage.event_summary(of=ROUTE_COMPLETED)) == 10 * len(legs)
+
+    return job
+
+
+@case(50, "cyclists, of whom each crosses one of 10 lines; 50 frames")
+def riders(size, folder):
+    rows = range(60, 1060, 100)
+    lines = {f"n{y}": {"points": [[0, (y + 15) / 1080], [1, (y + 15) / 1080]]} for y in rows}
+    stage = SimulatedScene(lines=lines, detection=MANY_BOXES)
+    stage.size = FULL_HD
+    places = [(x, y) for x in np.linspace(40, 1880, size // 10) for y in rows]
+
+    def job():
+        for step in range(50):
+            bicycles = [car(x, y + step, label="bicycle", width=30, height=24) for x, y in places]
+            people = [car(x, y + step - 6, label="person", width=14, height=36) for x, y in places]
+            stage.show(*bicycles, *people)
+        assert len(stage.crossings) == size
+
+    return job
+
+
+@case(40, "far objects that move, with 2 close-ups a frame; 100 frames")
+def close_ups(size, folder):
+    street = FarStreet(detection=MANY_BOXES)
+    street.size = FULL_HD
+    street.input_size = 640, 360
+    places = [(30 + cell % 40 * 46, 100 + cell // 40 * 90) for cell in np.random.RandomState(0).permutation(400)[:size]]
+
+    def job():
+        for frame in range(100):
+            sway = abs(frame % 20 - 10) * 3
+            street.show(*(car(x + sway, y, 0.45, "person", width=16, height=52) for x, y in places))
+        assert len(street.close_ups()) > 100 and len(street.events("object_appeared")) >= size
+
+    return job
+
+
+class CrowdedCamera(ClassifiedCamera):
+    """Has room for a thousand objects, and a classifier that calls each of them `bare`."""
+
+    def __init__(self, alerts):
+        super().__init__("bare", camera={"zones": {"yard": {"points": [[0, 0], [1, 0], [1, 1], [0, 1]]}}})
+        self.size = FULL_HD
+        self._alerts = alerts
+        self.edit()
+        self.hold(1)
+
+    def _settings(self):
+        return {**super()._settings(), "alerts": self._alerts, "detection": MANY_BOXES}
+
+    def show_all(self, places, label, frames):
+        picture = Picture(background(self.size))
+        for frame in range(frames):
+            self.show(*(car(x + frame / 10, y, label=label, width=24, height=22) for x, y in places), picture=picture)
+
+
+KINDS_OF_ALERT = [{"zone": "yard"}, {"classes": ["car"]}, {"stays": "2s"}, {"at_least": 5}, {"line": "door"}]
+
+
+@case(10, "alerts of all kinds; 200 frames of 10 objects")
+def alerts(size, folder):
+    camera = CrowdedCamera({f"n{number}": KINDS_OF_ALERT[number % 5] for number in range(size)})
+
+    def job():
+        camera.show_all(spread(10), "car", frames=200)
+        assert len(camera.alerts) >= size * 4 / 5
+
+    return job
+
+
+@case(100, "objects that come, go and come back, under 5 alerts with no cooldown; 100 frames")
+def alerted_crowd(size, folder):
+    camera = CrowdedCamera({f"n{number}": {**alert, "cooldown": 0} for number, alert in enumerate(KINDS_OF_ALERT)})
+    first, *others = spread(size)
+
+    def job():
+        camera.show_all([first, *others], "car", frames=30)
+        camera.show_all([first], "car", frames=40)
+        camera.show_all([first, *others], "car", frames=30)
+        assert len(camera.alerts) >= 3 * size
+
+    return job
+
+
+@case(100, "small objects that a classifier votes on, and an alert waits for; 150 frames")
+def votes(size, folder):
+    camera = CrowdedCamera({"bare": {"attributes": {"helmet": "bare"}, "cooldown": 0}})
+
+    def job():
+        camera.show_all(spread(size), "person", frames=150)
+        assert len(camera.alerts) >= 100
+
+    return job
+
+
+@case(20, "recordings of 10 frames in a folder; `edge replay --counts`")
+def recordings(size, folder):
+    (folder / "videos").mkdir()
+    walk = write_video(folder / "walk.avi", [walker_at(x) for x in range(24, 114, 9)], fps=5).read_bytes()
+    for minute in range(size):
+        (folder / f"videos/{START + 60 * minute}.avi").write_bytes(walk)
+    detector = {"source": save_walker(folder / "walker.onnx"), "labels": ["person"], "family": "yolox"}
+    camera = {"source": "0", "lines": {"gate": {"points": [[0.5, 1], [0.5, 0]]}}}
+    config = load(None, [override("growth", {"cameras": {"a": camera}, "model": {**detector, "backend": "cpu"}})])
+    options = {"dating": NamePattern("%s"), "count_options": CountOptions(every=60)}
+
+    def job():
+        rows = io.BytesIO()
+        replay_video(config, [str(folder / "videos")], None, rows, with_frames=False, annotate=None, **options)
+        assert rows.getvalue().count(b"person,1,0,") == size
+
+    return job
+
+
+@case(200, "clips of 15 fragments, written to a folder that holds half of them")
+def clips(size, folder):
+    """The files stay empty, since only the work of keeping the folder below its size depends on their number."""
+    capped = CappedFolder(folder / "clips", ".mp4", size / 2 * 15 * 4096, "path", "max_size")
+    capped.make_room(0)
+
+    def job():
+        for number in range(size):
+            name = capped.reserve_name(f"{RUN}-{number}")
+            (capped.path / name).touch()
+            for fragments in range(1, 16):
+                capped.make_room_to_grow(name, fragments * 4096, spared={name})
+        assert len(os.listdir(capped.path)) == size / 2
+
+    return job
 
 
 @case(12, "MB of model, opened and run once")
@@ -182,6 +359,18 @@ def counts_of_a_day(size, folder):
 @case(10, "lines in the store; `edge counts` of 7 days, by day")
 def counts_of_lines(size, folder):
     return counted(folder, 7, size, "--every", "1d", "--since", "2023-11-08T00:00Z")
+
+
+@case(15_000, "events in the store; `edge events` of all")
+def stored_events(size, folder):
+    fields = {"camera": "a", "line": "door", "direction": "in", "label": "car", "track": 1, "box": [1, 2, 3, 4]}
+    with closing(sqlite3.connect(str(folder / file.NAME))) as db:
+        file.prepare(db)
+        for number in range(size):
+            record = event_record(Event(LINE_CROSSED, START + number, fields), RUN, f"{RUN}-{number}", "unit", True, {})
+            db.execute("INSERT INTO events (type, record) VALUES (?, ?)", (LINE_CROSSED, record))
+        db.commit()
+    return lambda: events.main(["--type", LINE_CROSSED, "--set", f"paths.state={folder}"], standalone_mode=False)
 
 
 @case(1000, "events in the outbox, sent to a webhook")
