@@ -5,10 +5,11 @@ import os
 import re
 import shutil
 import threading
+from bisect import bisect_left, insort
 from collections import deque
 from contextlib import suppress
 from pathlib import Path
-from typing import Collection, Deque, NamedTuple, Set
+from typing import Collection, Deque, NamedTuple, Optional, Set
 
 from edge.util.worker import WorkerError, disk_remedy
 
@@ -83,15 +84,15 @@ class CappedFolder:
         `spared` names all files that are still growing. Raises OSError or WorkerError.
         """
         self._read_if_needed()
-        others = [file for file in self._files if file.name != name]
         grown = _SavedFile(name, _size_on_disk(size))
-        if grown.size_on_disk + sum(file.size_on_disk for file in others if file.name in spared) > self._max_size:
+        other_growing_size = sum(self._counted_size(other) for other in spared if other != name)
+        if grown.size_on_disk + other_growing_size > self._max_size:
             raise WorkerError(f"{self._cap_option} is too small for what is being recorded", "raise it")
-        self._files = deque(sorted([*others, grown]))
-        self._size = sum(file.size_on_disk for file in self._files)
-        for file in others:
-            if self._size > self._max_size and file.name not in spared:
-                self.delete(file.name)
+        self._forget(name)
+        insort(self._files, grown)
+        self._size += grown.size_on_disk
+        while self._size > self._max_size:
+            self.delete(next(file.name for file in self._files if file.name != name and file.name not in spared))
         self.check_room_to_grow()
 
     def check_room_to_grow(self) -> None:
@@ -102,8 +103,7 @@ class CappedFolder:
 
     def delete(self, name: str) -> None:
         self._unlink(name)
-        self._files = deque(file for file in self._files if file.name != name)
-        self._size = sum(file.size_on_disk for file in self._files)
+        self._forget(name)
 
     def make_room(self, size: int) -> None:
         """Deletes the oldest files until so many more bytes fit."""
@@ -120,6 +120,21 @@ class CappedFolder:
     def explain(self, error: OSError) -> WorkerError:
         """Words a failure to write here, with its remedy."""
         return WorkerError(f"cannot write in {self.path}: {error.strerror}", disk_remedy(error, self._path_option))
+
+    def _index_of(self, name: str) -> Optional[int]:
+        """Finds a file that is not favoured. Each write of a clip does this, so it must not go through them all."""
+        index = bisect_left(self._files, _SavedFile(name, 0))
+        return index if index < len(self._files) and self._files[index].name == name else None
+
+    def _counted_size(self, name: str) -> int:
+        index = self._index_of(name)
+        return 0 if index is None else self._files[index].size_on_disk
+
+    def _forget(self, name: str) -> None:
+        index = self._index_of(name)
+        if index is not None:
+            self._size -= self._files[index].size_on_disk
+            del self._files[index]
 
     def _is_favoured_next_to_go(self) -> bool:
         if not self._files:
