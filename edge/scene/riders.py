@@ -3,6 +3,7 @@
 import math
 from typing import AbstractSet, Dict, List, NamedTuple, Optional, Sequence, Tuple
 
+from edge.scene.box_index import BoxIndex
 from edge.scene.geometry import Box, centre_of, longer_side
 from edge.scene.label_kinds import LabelKinds
 from edge.scene.track import Track
@@ -59,9 +60,11 @@ def _seated_pairs(tracks: Sequence[Track], kinds: LabelKinds) -> List[RiderPair]
     if not vehicles:
         return []
     people = [track for track in tracks if track.label in kinds.people]
+    people_boxes = BoxIndex([person.detection.box for person in people])
     pairs = []
     for vehicle in vehicles:
-        for person in people:
+        for index in people_boxes.touching(vehicle.detection.box):
+            person = people[index]
             if _sits_on(person.detection.box, vehicle.detection.box):
                 pairs.append(RiderPair(person, vehicle))
     return sorted(pairs, key=_sideways_offset)

@@ -2,7 +2,7 @@
 
 import enum
 import math
-from typing import AbstractSet, Container, Dict, NamedTuple, Optional
+from typing import AbstractSet, Container, Dict, List, NamedTuple, Optional
 
 from edge.core.region import Region
 from edge.scene.alerts.memory import RememberedObject
@@ -11,6 +11,7 @@ from edge.scene.colours import colour_distance
 from edge.scene.geometry import Box, FrameSize, centre_of, iou, longer_side
 from edge.scene.label_kinds import LabelKinds
 from edge.scene.track import Track
+from edge.util.polygons import Point
 
 # An object is waited for as long as it had rested, within these bounds. The seconds are those that were watched.
 _SHORTEST_WAIT = 10.0
@@ -143,10 +144,22 @@ class FollowedObject:
 
     def distance_to(self, new: Track) -> float:
         """Returns how far a track is from where this was last seen or is expected, in longer sides of its box."""
-        places = [self._box, self.track.filter.box] if self.track else [self._box]
         x, y = centre_of(new.box)
-        pixels = min(math.hypot(x - place_x, y - place_y) for place_x, place_y in map(centre_of, places))
+        pixels = min(math.hypot(x - place_x, y - place_y) for place_x, place_y in self._places())
         return pixels / longer_side(self._box)
+
+    def search_area(self) -> Box:
+        """Returns an area that every track touches which `may_continue_as` would accept."""
+        if self.track is None:
+            return -math.inf, -math.inf, math.inf, math.inf
+        reach = _FARTHEST_REACH * longer_side(self._box)
+        xs, ys = zip(*self._places())
+        return min(xs) - reach, min(ys) - reach, max(xs) + reach, max(ys) + reach
+
+    def _places(self) -> List[Point]:
+        """Returns the centre at which it was last seen, and that at which its track is expected."""
+        boxes = [self._box, self.track.filter.box] if self.track else [self._box]
+        return [centre_of(box) for box in boxes]
 
     def may_continue_as(self, candidate: Candidate, kinds: LabelKinds, region: Region) -> bool:
         """Tells whether the candidate may show this object, which is hidden or lost."""

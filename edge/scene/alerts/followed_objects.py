@@ -4,6 +4,7 @@ from typing import AbstractSet, Dict, Iterable, List, Optional, Sequence, Set
 
 from edge.core.region import Region
 from edge.scene.alerts.followed_object import Candidate, FollowedObject, Presence
+from edge.scene.box_index import BoxIndex
 from edge.scene.label_kinds import LabelKinds
 from edge.scene.riders import Riders
 from edge.scene.track import Track
@@ -82,12 +83,12 @@ class FollowedObjects:
     def _continue_missing_objects(self, candidates: Sequence[Candidate], kinds: LabelKinds, region: Region) -> None:
         """Gives each candidate to a hidden or lost object that it may show, the nearest pair first."""
         missing = [followed for followed in self.all if followed.presence in (Presence.HIDDEN, Presence.LOST)]
-        pairs = [
-            (followed, candidate.track)
-            for followed in missing
-            for candidate in candidates
-            if followed.may_continue_as(candidate, kinds, region)
-        ]
+        boxes = BoxIndex([candidate.track.box for candidate in candidates])
+        pairs = []
+        for followed in missing:
+            for index in boxes.touching(followed.search_area()):
+                if followed.may_continue_as(candidates[index], kinds, region):
+                    pairs.append((followed, candidates[index].track))
         pairs.sort(key=lambda pair: pair[0].distance_to(pair[1]))
         for followed, track in pairs:
             if followed.presence is not Presence.IN_SIGHT and track.number not in self._by_number:

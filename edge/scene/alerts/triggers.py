@@ -119,19 +119,30 @@ class ArrivalTrigger(Trigger):
 
     def fire(self, facts: FrameFacts, admit: Admit) -> Iterator[Firing]:
         qualified, unknown = self._sort_occupants(facts)
-        for occupant in _clearest_first([occupant for occupant in qualified if self._has_arrived(occupant)]):
-            if self._note_arrival(occupant.followed, facts) and admit():
-                yield self._firing(occupant, self._count(_in_sight(qualified), facts), facts)
+        arrived = [occupant for occupant in qualified if self._has_arrived(occupant)]
+        if arrived:
+            count = self._count(_in_sight(qualified), facts)
+            for occupant in _clearest_first(arrived):
+                if self._note_arrival(occupant.followed, facts) and admit():
+                    yield self._firing(occupant, count, facts)
 
         # What is still waiting by now has left the place, or is out of sight.
         for followed, firing in facts.waiting.release(self._name):
             if self._note_arrival(followed, facts) and admit():
                 yield firing
 
-        for occupant in unknown:
-            if self._must_wait(occupant, facts):
-                count = self._count([*_in_sight(qualified), occupant], facts)
-                self._wait(occupant.followed, self._firing(occupant, count, facts), facts)
+        unclassified = [occupant for occupant in unknown if self._must_wait(occupant, facts)]
+        if unclassified:
+            self._begin_waits(unclassified, _in_sight(qualified), facts)
+
+    def _begin_waits(self, unclassified: Sequence[Occupant], in_sight: Sequence[Occupant], facts: FrameFacts) -> None:
+        """Keeps a firing for each, whose count is that of the qualified occupants `in_sight` and itself."""
+        count = self._count(in_sight, facts)
+        counted = {occupant.followed for occupant in in_sight}
+        for occupant in unclassified:
+            partner = facts.objects.partner_of(occupant.followed, self._condition.labels)
+            count_with_it = count if partner in counted else count + 1
+            self._wait(occupant.followed, self._firing(occupant, count_with_it, facts), facts)
 
     def _has_arrived(self, occupant: Occupant) -> bool:
         return occupant.stay.awaits_arrival(self._name) and (occupant.entry is not None or _is_clearly_seen(occupant))
@@ -171,11 +182,16 @@ class StayTrigger(Trigger):
         later = [self._due_at(occupant) for occupant in waiting if self._due_at(occupant) > facts.now]
         self.due_at = min(later, default=math.inf)
 
-        for occupant in _clearest_first([occupant for occupant in waiting if self._is_due(occupant, facts.now)]):
+        due = [occupant for occupant in waiting if self._is_due(occupant, facts.now)]
+        if not due:
+            return
+        count = self._count(_in_sight(qualified), facts)
+        by_object = {occupant.followed: occupant for occupant in waiting}
+        for occupant in _clearest_first(due):
             if not self._has_alerted(occupant) and admit():
-                self._note_alert(occupant, waiting, facts)
+                self._note_alert(occupant, by_object, facts)
                 dwell = round(facts.now - occupant.stay.matching_since(self._name), 2)
-                yield self._firing(occupant, self._count(_in_sight(qualified), facts), facts, dwell=dwell)
+                yield self._firing(occupant, count, facts, dwell=dwell)
 
     def _has_alerted(self, occupant: Occupant) -> bool:
         return occupant.stay.outcomes.get(self._name) is Outcome.ALERTED
@@ -187,17 +203,20 @@ class StayTrigger(Trigger):
     def _is_due(self, occupant: Occupant, now: float) -> bool:
         return self._due_at(occupant) <= now and _is_clearly_seen(occupant)
 
-    def _note_alert(self, subject: Occupant, waiting: Sequence[Occupant], facts: FrameFacts) -> None:
+    def _note_alert(self, subject: Occupant, waiting: Mapping[FollowedObject, Occupant], facts: FrameFacts) -> None:
         """Lets the alert stand also for those who are there with its subject, and will be due within its cooldown.
 
         Otherwise a group would give one alert for each member, a cooldown apart.
         """
+        covered = [subject]
         partner = facts.objects.partner_of(subject.followed, self._condition.labels)
-        cooldown = self._rule.cooldown
-        for occupant in waiting:
-            is_due_in_cooldown = cooldown > 0 and self._due_at(occupant) < facts.now + cooldown
-            if is_due_in_cooldown or occupant.followed in (subject.followed, partner):
-                occupant.stay.outcomes[self._name] = Outcome.ALERTED
+        if partner in waiting:
+            covered.append(waiting[partner])
+        if self._rule.cooldown > 0:
+            cooldown_ends_at = facts.now + self._rule.cooldown
+            covered += [occupant for occupant in waiting.values() if self._due_at(occupant) < cooldown_ends_at]
+        for occupant in covered:
+            occupant.stay.outcomes[self._name] = Outcome.ALERTED
 
 
 class CountTrigger(Trigger):

@@ -34,6 +34,7 @@ class WaitingAlerts:
         self._attributes = attributes
         self._undecided = undecided
         self._waits: Dict[_WaitKey, _Wait] = {}  # the oldest first
+        self._newest_picture_at: Optional[float] = None
 
     def __len__(self) -> int:
         return len(self._waits)
@@ -52,6 +53,11 @@ class WaitingAlerts:
     def add(self, alert: str, followed: FollowedObject, condition: AlertCondition, firing: Firing) -> None:
         """Keeps a firing that `Firing.postponed` has made."""
         self._waits[_WaitKey(alert, followed)] = _Wait(condition, firing)
+        if firing.last_picture and firing.waited_since != self._newest_picture_at:
+            self._newest_picture_at = firing.waited_since
+            self._drop_old_pictures()
+
+    def _drop_old_pictures(self) -> None:
         pictured = [wait for wait in self._waits.values() if wait.firing.last_picture]
         kept_times = sorted({wait.firing.waited_since or 0.0 for wait in pictured})[-_MOST_FRAMES:]
         for wait in pictured:  # those of one frame share its copy

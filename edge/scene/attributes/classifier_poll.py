@@ -8,6 +8,7 @@ from edge.core.attributes import Attribute, ClassifiedCrop, Crop
 from edge.core.region import Region
 from edge.scene.attributes.ballot import Ballot, Vote
 from edge.scene.attributes.views import ObjectView, crop_region, highest_quality, view_of
+from edge.scene.box_index import BoxIndex
 from edge.scene.classifier_rules import ClassifierRule
 from edge.scene.track import Track
 
@@ -31,6 +32,14 @@ class Urgency(enum.IntEnum):
 class CropRequest(NamedTuple):
     rank: Tuple[float, ...]  # the lowest goes first
     crop: Crop
+
+
+class _DueCrop(NamedTuple):
+    """A track whose ballot may want a crop of this frame, if the view is good enough."""
+
+    rank: Tuple[float, ...]
+    track: Track
+    ballot: Ballot
 
 
 class ClassifierPoll:
@@ -83,29 +92,18 @@ class ClassifierPoll:
         self, visible: Sequence[Track], region: Region, awaited: AbstractSet[Tuple[str, int]], now: float
     ) -> List[CropRequest]:
         """Returns the crops to take of this frame. `awaited` has classifiers and tracks that alerts wait for."""
-        self.detection_wanted_at = math.inf
-        candidates = []
-        for track in visible:
-            ballot = self._ballot_of(track)
-            if ballot is None:
-                continue
-            if now >= ballot.next_crop_at:
-                if highest_quality(track) >= ballot.least_quality(now):
-                    is_awaited = (self._name, track.number) in awaited
-                    candidates.append((_rank(track, ballot, is_awaited), track, ballot))
-                else:
-                    ballot.put_off(now)
-            if ballot.is_unsettled:
-                self.detection_wanted_at = min(self.detection_wanted_at, ballot.next_crop_at)
-        candidates.sort(key=lambda candidate: candidate[0])
-
+        due_crops = self._due_crops(visible, awaited, now)
+        if not due_crops:
+            return []
         is_silent = self._silent_since is not None and now - self._silent_since > _SILENT_AFTER
         most_crops = _MOST_CROPS_IF_SILENT if is_silent else _MOST_CROPS
+        boxes = BoxIndex([track.detection.box for track in visible])
         requests: List[CropRequest] = []
-        for rank, track, ballot in candidates:
+        for rank, track, ballot in due_crops:
             if len(requests) == most_crops:
                 break
-            view = view_of(track, visible, region)
+            neighbours = [visible[index] for index in boxes.touching(track.detection.box)]
+            view = view_of(track, neighbours, region)
             if ballot.wants(view, now):
                 crop = Crop(self._name, track.number, crop_region(track, region))
                 self._asked[crop] = ballot, view
@@ -119,6 +117,25 @@ class ClassifierPoll:
     def ask_later(self, now: float) -> None:
         """Takes the place of `ask` while there is no time for crops. A still scene must then come back to them."""
         self.detection_wanted_at = now
+
+    def _due_crops(self, visible: Sequence[Track], awaited: AbstractSet[Tuple[str, int]], now: float) -> List[_DueCrop]:
+        """Returns those that are due, the most urgent first, and notes when an unsettled ballot next needs a frame."""
+        self.detection_wanted_at = math.inf
+        due_crops = []
+        for track in visible:
+            ballot = self._ballot_of(track)
+            if ballot is None:
+                continue
+            if now >= ballot.next_crop_at:
+                if highest_quality(track) >= ballot.least_quality(now):
+                    is_awaited = (self._name, track.number) in awaited
+                    due_crops.append(_DueCrop(_rank(track, ballot, is_awaited), track, ballot))
+                else:
+                    ballot.put_off(now)
+            if ballot.is_unsettled:
+                self.detection_wanted_at = min(self.detection_wanted_at, ballot.next_crop_at)
+        due_crops.sort(key=lambda due: due.rank)
+        return due_crops
 
     def _ballot_of(self, track: Track) -> Optional[Ballot]:
         """Returns the ballot of a track that the classifier is to look at, and begins one if it has none."""

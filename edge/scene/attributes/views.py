@@ -29,9 +29,9 @@ def highest_quality(track: Track) -> float:
     return min(_size_of(track), _LARGE_ENOUGH) * track.detection.score
 
 
-def view_of(track: Track, tracks: Sequence[Track], region: Region) -> ObjectView:
-    """Judges the track's latest detection. `tracks` are all that this frame shows, and `region` is the picture."""
-    visible = max(1 - _hidden_share(track, tracks), _LEAST_VISIBLE)
+def view_of(track: Track, neighbours: Sequence[Track], region: Region) -> ObjectView:
+    """Judges the track's latest detection. `neighbours` has all whose boxes touch it, and `region` is the picture."""
+    visible = max(1 - _hidden_share(track, neighbours), _LEAST_VISIBLE)
     quality = highest_quality(track) * visible
     if touches_edge(track.detection.box, region):
         return ObjectView(quality * _CUT_QUALITY, is_clear=False)
@@ -52,13 +52,13 @@ def _size_of(track: Track) -> float:
     return math.sqrt(max(area(track.detection.box), 1.0))
 
 
-def _hidden_share(track: Track, tracks: Sequence[Track]) -> float:
+def _hidden_share(track: Track, neighbours: Sequence[Track]) -> float:
     """Returns how much of the track's box others cover. Only one whose feet are as low in the picture is in front."""
     box = track.detection.box
     box_area = max(area(box), 1.0)
     highest_feet = box[3] - _SAME_DISTANCE * track.detection.height
     hidden = 0.0
-    for other in tracks:
+    for other in neighbours:
         if other is track or other.detection.box[3] < highest_feet:
             continue
         share = intersection_area(box, other.detection.box) / box_area

@@ -5,6 +5,7 @@ from typing import Callable, Dict, Iterator, Optional, Sequence
 
 from edge.core.detections import SCORE_COLUMN, Detections
 from edge.core.frame import FrameResult
+from edge.scene.box_index import BoxIndex
 from edge.scene.geometry import Box, centre_of, iou, longer_side
 from edge.scene.looks.merging import Row, box_of
 from edge.scene.looks.scales import LookScales
@@ -183,7 +184,7 @@ class FarObjects:
         if not far_rows and not self._objects:
             return
 
-        sure_boxes = [box_of(row) for row in whole.rows() if row[SCORE_COLUMN] > sure_score]
+        sure_boxes = BoxIndex([box_of(row) for row in whole.rows() if row[SCORE_COLUMN] > sure_score])
         close_up_boxes = {box_of(row) for close_up in result.close_ups for row in close_up.detections.rows()}
         near_numbers = set(result.tracks).difference(far_rows)
         objects = {}
@@ -198,7 +199,7 @@ class FarObjects:
                     far.note_found(row, now)
             if far is None or track.number in near_numbers:
                 continue
-            far.note_whole(any(iou(far.box, box) > _SAME_OBJECT_IOU for box in sure_boxes), now)
+            far.note_whole(sure_boxes.has_iou_above(far.box, _SAME_OBJECT_IOU), now)
             objects[track.number] = far
         self._objects = objects
         self.any_proven = any(far.proven for far in objects.values())

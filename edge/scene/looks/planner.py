@@ -7,7 +7,7 @@ from typing import Callable, Iterator, Sequence
 from edge.core.detections import SCORE_COLUMN, Detections
 from edge.core.frame import Frame, FrameResult
 from edge.core.region import Region
-from edge.scene.geometry import Box, iou
+from edge.scene.box_index import BoxIndex
 from edge.scene.looks.far_motion import FarMotion
 from edge.scene.looks.far_objects import FarObjects
 from edge.scene.looks.figure_surroundings import FigureSurroundings
@@ -129,18 +129,18 @@ class CloseUpPlanner:
         if regions or remembered:
             tracked_boxes = [track.box for track in tracks]
             tracked_boxes += [far.predicted_box(now) for far in self._far_objects if not far.track.parked]
-            is_sought = partial(self._is_sought, tracked_boxes)
+            is_sought = partial(self._is_sought, BoxIndex(tracked_boxes))
             detections = self._merger.merge(detections, result.close_ups, remembered, is_sought)
         return result._replace(detections=detections, overlooked=overlooked)
 
-    def _is_sought(self, tracked_boxes: Sequence[Box], row: Row) -> bool:
+    def _is_sought(self, tracked_boxes: BoxIndex, row: Row) -> bool:
         """Tells whether a close-up's row shows something that is tracked, or clearly shows something that moves.
 
         The rest is background, which would come and go with the close-ups, and in which a model sees much that is
         not there.
         """
         box = box_of(row)
-        if any(iou(box, tracked) > _TRACKED_IOU for tracked in tracked_boxes):
+        if tracked_boxes.has_iou_above(box, _TRACKED_IOU):
             return True
         return row[SCORE_COLUMN] > self._sure_score and self._motion.is_moving(box)
 
