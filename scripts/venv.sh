@@ -77,16 +77,34 @@ add_pycuda() {
     fi
 }
 
+# Makes the service's venv, with all but PyCUDA. The venv sees the system's packages, such as a Jetson's TensorRT.
+make_service_venv() {
+    empty_venv --system-site-packages
+    copy_source "$venv/source"
+    say "Installing edge and what it needs"
+    { venv_pip install "$venv/source[$(service_extras)]" && add_onnxruntime venv_pip install; } ||
+        fail "pip failed, for the reason above. Check the network, the date, and the free space in $(dirname "$venv")"
+    rm -rf "$venv/source"
+}
+
 # Prints a hash of the files that decide what `make_venv` installs.
 source_hash() {
     find -L "$root"/{setup.py,setup.cfg,pyproject.toml,scripts/venv.sh,edge} -name __pycache__ -prune -o -type f -print0 |
         sort -z | xargs -0 sha256sum | sha256sum
 }
 
+# Prints a hash of pip's constraints. PIP_CONSTRAINT is a list of files or addresses, with spaces between them.
+constraints_hash() {
+    local source
+    for source in ${PIP_CONSTRAINT:-}; do
+        if [[ -f $source ]]; then cat "$source"; else echo "$source"; fi
+    done | sha256sum
+}
+
 # `make_venv [EXTRAS]` installs this checkout, unless the venv has it already.
 make_venv() {
     local stamp=$venv/.installed wanted
-    wanted="$(source_hash) extras=${1:-} constraints=${PIP_CONSTRAINT:-}"
+    wanted="$(source_hash) extras=${1:-} constraints=$(constraints_hash)"
     if [[ -x $venv/bin/python && -f $stamp && $(<"$stamp") == "$wanted" ]]; then return; fi
     rm -f "$stamp"
 

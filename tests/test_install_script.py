@@ -131,3 +131,24 @@ def test_a_bundle_never_replaces_a_folder(tmp_path):
     done = subprocess.run([str(ROOT / "scripts/bundle"), str(tmp_path)], stderr=subprocess.PIPE)
     assert done.returncode == 1 and b"exists already" in done.stderr
     assert (tmp_path / "mine").read_text() == "kept"
+
+
+def test_a_venv_is_made_again_when_the_constraints_change_under_the_same_name(tmp_path):
+    venv, constraints = tmp_path / "venv", tmp_path / "constraints.txt"
+    (venv / "bin").mkdir(parents=True)
+    (venv / "bin/python").symlink_to(sys.executable)
+    # The checkout is replaced by an empty one, so that `make_venv` removes no build folder from the real one.
+    steps = """
+        source "$1"; root=$2; source_hash() { :; }; empty_venv() { :; }; add_pycuda() { :; }; venv_pip() { echo "$@"; }
+        make_venv
+    """
+    command = ["bash", "-ec", steps, "-", str(ROOT / "scripts/venv.sh"), str(tmp_path)]
+    env = {**os.environ, "EDGE_VENV": str(venv), "PIP_CONSTRAINT": str(constraints)}
+
+    def installs_with(constraint):
+        constraints.write_text(constraint)
+        return b"install" in subprocess.check_output(command, env=env)
+
+    assert installs_with("numpy<2")
+    assert not installs_with("numpy<2")
+    assert installs_with("numpy<3")
