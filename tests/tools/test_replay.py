@@ -84,7 +84,8 @@ def test_rotation_rate_and_gating_apply(spots, tmp_path):
 @pytest.mark.full
 def test_a_variable_rate_gives_true_times_in_the_records_and_the_annotated_video(spots, tmp_path):
     # The last four frames come 0.4 s late, and the very last after a minute.
-    video = record(tmp_path / "a.mkv", f"-vf 'setpts=N+10*gte(N\\,20)+1500*gte(N\\,23)' -vsync passthrough {H264}")
+    late = "-vf 'setpts=N+10*gte(N\\,20)+1500*gte(N\\,23)' -vsync passthrough"
+    video = record(tmp_path / "a.mkv", f"{late} {H264} -bf 0")  # with B-frames, OpenCV 4.6 loses the last timestamps
     done = edge("replay", video, *spots, "--frames", "--annotate", tmp_path / "seen.avi")
     if has_only_opencv() and GIVES_NO_TIMESTAMPS:
         assert "gives no timestamps" in done.err and "install PyAV" in done.err
