@@ -1,5 +1,5 @@
 # shellcheck shell=bash
-# Sourced by .ci/vm and .ci/fleet, which give it a folder $scratch. Leaves a Debian system in $guest, which is kept
+# Sourced by .ci/vm and .ci/containers.sh, which give it a folder $scratch. Leaves a Debian system in $guest, which is kept
 # between runs, and a bundle of this checkout for it in "$share/the bundle".
 cache=${XDG_CACHE_HOME:-$HOME/.cache}/edge-ci
 export LANG=C.UTF-8 DEBIAN_FRONTEND=noninteractive PIP_DISABLE_PIP_VERSION_CHECK=1

@@ -4,14 +4,13 @@ import hashlib
 import os
 import shlex
 import signal
-import subprocess
 from contextlib import ExitStack, closing
 from pathlib import Path
 
 import pytest
 
 from tests.fleet.sites import AWKWARD, Site, recap
-from tests.fleet.units import Unit
+from tests.fleet.units import Unit, make_key
 from tests.vm.guest import another_release, until
 
 pytestmark = pytest.mark.skipif("EDGE_TEST_FLEET_ROOT" not in os.environ, reason="needs containers; .ci/fleet runs it")
@@ -29,8 +28,7 @@ OVERRIDE = "config/gate-2/edge.yaml.d/50-unit.yaml"
 
 @pytest.fixture(scope="module")
 def units(tmp_path_factory):
-    subprocess.check_call(["ssh-keygen", "-q", "-t", "ed25519", "-N", "", "-f", str(SHARE.parent / "key")])
-    (SHARE.parent / "key.pub").rename(SHARE / "key.pub")
+    make_key(SHARE)
     root, folder = Path(os.environ["EDGE_TEST_FLEET_ROOT"]), tmp_path_factory.mktemp("units")
     with ExitStack() as stack:
         both = [stack.enter_context(closing(Unit(root, SHARE, folder / name))) for name in "12"]

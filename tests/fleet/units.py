@@ -14,6 +14,12 @@ def _systemds_hierarchies():
     return [Path(path) for _, path, kind, options, *_ in mounts if kind == "cgroup2" or "name=systemd" in options]
 
 
+def make_key(share):
+    """Makes the SSH key that opens every unit of this share. Only its public half lies where the units can see it."""
+    subprocess.check_call(["ssh-keygen", "-q", "-t", "ed25519", "-N", "", "-f", str(share.parent / "key")])
+    (share.parent / "key.pub").rename(share / "key.pub")
+
+
 class Unit:
     def __init__(self, root, share, folder):
         folder.mkdir()
