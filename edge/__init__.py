@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from edge.inference.detector import Detector
 
 __all__ = ["Detections", "Detector", "EdgeError", "UserError", "__version__"]
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 
 if os.uname().machine == "aarch64" and sys.version_info < (3, 7):
     # The OpenBLAS in numpy 1.19.5 mistakes a Jetson's processor and dies on import with an illegal instruction.
