@@ -1,4 +1,4 @@
-"""The far ends of a unit's outputs: a webhook's receiver, and a subscriber at Debian's mosquitto. Both can be cut off."""
+"""The far ends of a unit's outputs: a webhook's receiver, and a subscriber at mosquitto. Both can be cut off."""
 
 import json
 import threading

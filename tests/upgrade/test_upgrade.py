@@ -1,4 +1,4 @@
-"""One unit that is upgraded from release 0.2.0, taken back and upgraded again. Each test starts where the last ended."""
+"""A unit is upgraded from release 0.2.0, taken back and upgraded again. Each test starts where the last one ended."""
 
 import json
 import os
