@@ -352,6 +352,7 @@ class Builder(_Checked):
             precision = "int8"
         if precision == "fp16" and _SETTINGS.get("builds_broken_fp16"):
             precision = "broken"
+        # The engines in tests/formats hold such plans, which must stay readable.
         return memoryview(pickle.dumps((number, __version__, precision, tensors, network._content, None)))
 
 

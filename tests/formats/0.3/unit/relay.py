@@ -1,0 +1,4 @@
+def on_event(event):
+    if event["type"] == "alert":
+        return {"switched": True}
+    return None
