@@ -24,13 +24,29 @@ from edge.config.sections import walk_options
 from edge.health.metrics import METRICS
 from edge.web.routes import make_app
 from tests.board import trees
+from tests.classifier_rig import colour_classifier
 from tests.helpers import ROOT, edge, status, until, write_video
 from tests.test_end_to_end import CAMERA, WALK
 from tests.tiny_models import SPOT_LABELS, spot_picture
+from tests.unprivileged import start_python_unprivileged
+from tests.vm.guest import save_zone
 from tests.walker import save_walker, walker_at
-from tests.web.conftest import http_request, http_site
+from tests.web.conftest import http_request, http_site, url
 
 FOLDER = ROOT / "tests/released"
+EVENT_TYPES = {
+    *("object_appeared", "object_left", "zone_entered", "zone_left", "line_crossed", "route_completed"),
+    *("alert", "alert_switched", "plugin", "figures_saved", "health_changed"),
+}
+ALERTS = {"visitor": {"zone": "yard"}, "passer": {"line": "door"}, "trip": {"route": "through"}}
+PLUGIN = """
+names = []
+
+def on_frame(frame):
+    if not names:
+        names.extend(name for name in dir(frame) if not name.startswith("_") and not callable(getattr(frame, name)))
+        return {"names": names}
+"""
 
 
 def lacking(part, today):
@@ -89,7 +105,8 @@ def test_python(spot_model):
         found = detector(spot_picture())
     today = {"edge": package.__all__, "edge.nms": nms.__all__}
     today["Detector"] = [name for name in dir(detector) if not name.startswith("_")]
-    today["Detections"] = {name for name in dir(found) if not name.startswith("_")} - {"rows", "only"}  # internal
+    internal = {"rows", "only", "columns", "with_table"}
+    today["Detections"] = {name for name in dir(found) if not name.startswith("_")} - internal
     for function in (nms.nms, nms.nms_rows, package.Detector, detector.__call__, detector.submit):
         today[f"{function.__qualname__}()"] = list(parameters(function))
     assert lacking("python", today) == []
@@ -105,37 +122,83 @@ def gather(into, subject, value):
         gather(into, f"{subject}[]", item)
 
 
-def test_what_a_daemon_says(tmp_path, broker):
-    """Records, topics, status, checks, counts and the labels of metrics."""
-    site, today, heard = http_site(tmp_path), defaultdict(set), broker.start().listen()
-    trees.build(tmp_path / "board", "nano")  # whose clocks are not pinned, which changes its health
-    write_video(tmp_path / "clip.avi", [walker_at(x) for x in WALK[::2]], fps=12)
-    mqtt = {"url": broker.url, "home_assistant": True}
+def site_with_every_feature(folder, broker, receiver):
+    site = http_site(folder)
+    trees.build(folder / "board", "nano")  # whose clocks are not pinned, which changes its health
+    write_video(folder / "clip.avi", [walker_at(x) for x in WALK[::2]], fps=12)
+    (folder / "names.py").write_text(PLUGIN)
+    camera = {
+        **CAMERA,
+        "source": "clip.avi",
+        "lines": {**CAMERA["lines"], "gate": {"points": [[0.65, 1], [0.65, 0]]}},
+        "routes": {"through": {"from": "door", "to": "gate", "distance": "2m"}},
+    }
     site.save(
         device={"name": "unit"},
-        cameras={"a": {**CAMERA, "source": "clip.avi", "loop": True}},
-        model={"source": str(save_walker(tmp_path / "walker.onnx", classes=80)), "labels": None, "family": "yolox"},
-        outputs={"jsonl": {"path": "-", "frames": True}, "mqtt": mqtt, "snapshots": {"path": "pictures"}},
+        cameras={"a": camera},
+        model={"source": str(save_walker(folder / "walker.onnx", classes=80)), "labels": None, "family": "yolox"},
+        classifiers={"colour": {**colour_classifier(folder), "classes": ["person"]}},
+        alerts=ALERTS,
+        outputs={
+            "jsonl": {"path": "-", "frames": True},
+            "mqtt": {"url": broker.url, "home_assistant": True, "commands": True},
+            "snapshots": {"path": "pictures"},
+            "webhook": {"url": receiver.url},
+            "notify": {"url": f"json://127.0.0.1:{receiver.port}/phone"},
+            "clips": {"after": "1s"},
+        },
+        plugins={"names": {"source": "names.py"}},
+        http={"edit_token": "may-edit-figures"},
     )
+    return site
+
+
+def test_what_a_daemon_says(tmp_path, monkeypatch, broker, receiver):
+    """Records, topics, status, checks, counts, a plug-in's frames and the labels of metrics."""
+    today = defaultdict(set)
+    heard = broker.start().listen()
+    start_python_unprivileged(tmp_path, monkeypatch)
+    site = site_with_every_feature(tmp_path, broker, receiver.start())
     with site.start() as daemon:
-        until(lambda: len({event["type"] for event in heard.events}) >= 6)
-        until(lambda: any("snapshot" in event for event in heard.events))
-        until(lambda: "edge/unit/cameras/a/snapshot" in heard.latest and "edge_zone_objects{" in scrape(today))
+        until(lambda: set(ALERTS) <= {event.get("alert") for event in heard.events})
+        edge("alerts", "off", "passer", "-c", site.file)
+        save_zone(url(), "may-edit-figures", "a", "porch")
+        until(lambda: {event["type"] for event in heard.events} >= EVENT_TYPES)
+        until(lambda: all(any(field in event for event in heard.events) for field in ("snapshot", "attributes")))
+        until(lambda: "edge/unit/cameras/a/snapshot" in heard.latest)
+        until(lambda: all(f"edge/unit/alerts/{name}/picture" in heard.latest for name in ALERTS))
+        until(lambda: status()["configuration"]["saved_figures"] and status()["classifiers"]["colour"]["crop_ms"])
+        until(lambda: all(f"edge_{name}{{" in scrape(today) for name in ("zone_objects", "classifier_crop_seconds")))
         gather(today, "status", json.loads(edge("status", "--json", "-c", site.file).out))
         today["checks"] = {check["name"] for check in status()["health"]["checks"]}
         daemon.stop()
+
     for record in [*daemon.records, *heard.events]:
-        gather(today, f"record {record['type']}", {key: it for key, it in record.items() if key != "snapshot"})
+        gather(today, f"record {record['type']}", record)
+        gather(today, "attribute", record.get("attributes", {}).get("colour"))
+    today["a plug-in's frame"] = next(event["data"]["names"] for event in heard.events if event["type"] == "plugin")
     for topic, payload in heard.messages:
         today["topics"].add(topic)
         if topic.startswith("homeassistant/"):
             today["unique ids"].add(json.loads(payload)["unique_id"])
-        elif payload.startswith(b"{") and not topic.endswith("/events"):
+        elif payload.startswith(b"{") and not topic.endswith(("/events", "/event")):
             gather(today, f"topic {topic}", json.loads(payload))
-    columns = next(csv.reader(edge("counts", "-c", site.file).out.splitlines()))
-    today["counts"] = {f"{place}:{name}" for place, name in enumerate(columns)}
-    by_chance = re.compile(r"\.(labels|faults|temperatures|rails)$")  # whose keys are a model's or a board's
-    assert lacking("daemon", {key: names for key, names in today.items() if names and not by_chance.search(key)}) == []
+    for subject, flags in (("counts", ()), ("counts of routes", ("--routes",))):
+        columns = next(csv.reader(edge("counts", *flags, "-c", site.file).out.splitlines()))
+        today[subject] = {f"{place}:{name}" for place, name in enumerate(columns)}
+    assert lacking("daemon", without_chance(today)) == []
+
+
+def without_chance(today):
+    """Leaves out the names that a model, a board or this test has chosen, and those that depend on timing."""
+    chosen_keys = re.compile(r"\.(labels|faults|temperatures|rails|attributes|data)\b|porch")
+    kept = {}
+    for subject, names in today.items():
+        timed = {"snapshot", "clip", "attributes"} if subject.startswith("record ") else set()
+        names = {name for name in names if name not in timed and "porch" not in name}
+        if names and not chosen_keys.search(subject):
+            kept[subject] = names
+    return kept
 
 
 def scrape(into):
