@@ -1,4 +1,7 @@
-"""Finds the videos that `edge replay` is given, puts them in order, and tries each before a model is opened."""
+"""Finds the videos that `edge replay` is given, puts them in order, and reports those that are broken.
+
+Each is tried before a model is opened.
+"""
 
 import logging
 import os
@@ -37,6 +40,31 @@ class ReplayFile(NamedTuple):
     has_timestamps: bool = True
 
 
+class BrokenFiles:
+    """Names each broken file when it is met, and all of them at the end. A lone file is named only once."""
+
+    def __init__(self, file_count: int) -> None:
+        self._file_count = file_count
+        self._paths: List[Path] = []
+        self._last_message = ""
+
+    def add(self, file: ReplayFile, error: UserError) -> None:
+        self._paths.append(file.path)
+        self._last_message = str(error)
+        if self._file_count > 1:
+            log.error("%s", error)
+
+    def raise_if_any(self) -> None:
+        if not self._paths:
+            return
+        if self._file_count == 1:
+            raise UserError(self._last_message)
+        raise UserError(
+            f"{len(self._paths)} of {self._file_count} files could not be read whole, and all else was counted: "
+            f"{name_some(self._paths)}; copy them again"
+        )
+
+
 def find_videos(inputs: Sequence[str], pattern: Optional[NamePattern], camera: CameraConfig) -> List[ReplayFile]:
     """Returns the videos in the order of playing, broken ones included. Raises UserError for a mistake in a name."""
     paths = _list_videos(inputs)
@@ -52,6 +80,14 @@ def find_videos(inputs: Sequence[str], pattern: Optional[NamePattern], camera: C
             files.append(_try_first_frame(path, start, camera))
             show_progress(len(files), "")
     return files
+
+
+def readable_files(files: Sequence[ReplayFile]) -> List[ReplayFile]:
+    """Returns the files that give a frame. Raises UserError if none does, so that no model is opened in vain."""
+    readable = [file for file in files if not file.error]
+    if not readable:
+        raise UserError("\n".join(str(file.error) for file in files))
+    return readable
 
 
 def name_some(paths: Sequence[Path]) -> str:

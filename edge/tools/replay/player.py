@@ -28,22 +28,18 @@ class RecordingPlayer:
         self, backend: Backend, plan: DetectionPlan, max_fps: Optional[float], sink: RecordSink, crop_runner: CropRunner
     ) -> None:
         self.frames = 0
-        self.turns = 0  # frames that `max_fps` let through, whether or not the motion gate then skipped them
+        self.last_frame_had_turn = False  # whether `max_fps` let it through. The motion gate may still have skipped it
         self.detected = 0
         self._close_ups = 0
         self._input_size = backend.layout.input.width, backend.layout.input.height
         self._rate_cap = RateCap(max_fps) if max_fps else None
         self._crop_runner = crop_runner
         self._queue = LookQueue(backend, plan.labels)
-        self._scenes = CameraScenes(outages_end_tracks=True)  # days may lie between two files
-        self._stages = FrameStages(self._scenes, sink)
+        # It has the camera's scene from the first frame on. Outages end tracks, as days may lie between two files.
+        self.scenes = CameraScenes(outages_end_tracks=True)
+        self._stages = FrameStages(self.scenes, sink)
         backend.select(plan.selection)
-        self._scenes.change(plan)
-
-    @property
-    def scenes(self) -> CameraScenes:
-        """Has a camera's scene from its first frame on. It is only to be read."""
-        return self._scenes
+        self.scenes.change(plan)
 
     @property
     def looks_per_frame(self) -> float:
@@ -65,12 +61,10 @@ class RecordingPlayer:
     def play(self, frame: Frame) -> Optional[FrameResult]:
         """Returns the frame's finished result, or None if `max_fps` or the motion gate passes it over."""
         self.frames += 1
-        if not self._takes_turn(frame):
+        self.last_frame_had_turn = self._takes_turn(frame)
+        if not (self.last_frame_had_turn and self.scenes.needs_detection(frame)):
             return None
-        self.turns += 1
-        if not self._scenes.needs_detection(frame):
-            return None
-        looks = self._scenes.plan_looks(self._input_size, frame, self._close_ups_allowed)
+        looks = self.scenes.plan_looks(self._input_size, frame, self._close_ups_allowed)
         if self._rate_cap:
             self._rate_cap.spend(len(looks.close_ups))
         self.detected += 1

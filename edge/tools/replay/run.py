@@ -4,7 +4,7 @@ import logging
 from contextlib import ExitStack, closing
 from functools import partial
 from pathlib import Path
-from typing import BinaryIO, Iterable, List, Optional, Sequence, Tuple
+from typing import BinaryIO, Iterable, Optional, Sequence, Tuple
 
 from edge.config.alert_checks import alert_problems
 from edge.config.attribute_checks import check_alert_labels
@@ -21,7 +21,7 @@ from edge.scene.frame_rate import MIN_COUNTING_FPS
 from edge.scene.rules import check_plan, make_plan
 from edge.scene.totals import EventTotals
 from edge.tools.replay.counts import CountOptions, ReplayCounts
-from edge.tools.replay.files import ReplayFile, find_videos, name_some
+from edge.tools.replay.files import BrokenFiles, ReplayFile, find_videos, name_some, readable_files
 from edge.tools.replay.hidden_classes import hint_at_hidden_classes
 from edge.tools.replay.name_dates import NamePattern
 from edge.tools.replay.player import RecordingPlayer
@@ -65,13 +65,10 @@ def replay_video(
         _check_counting(camera_name, camera, count_options, is_dated)
     pattern = dating if isinstance(dating, NamePattern) else None
     files = find_videos(videos, pattern, camera)
-    readable = _readable_files(files)
+    readable = readable_files(files)
     _warn_of_timing(camera, readable)
-    broken = _BrokenFiles(len(files))
+    broken = BrokenFiles(len(files))
     timeline = ReplayTimeline(files, camera_name, camera, dating, broken.add)
-
-    def has_true_time() -> bool:
-        return timeline.has_true_time
 
     with ExitStack() as resources:
         annotated_video = resources.enter_context(closing(_open_annotated(annotate, files))) if annotate else None
@@ -89,22 +86,22 @@ def replay_video(
         listeners = [summary.add_event]
         counts = None
         if count_options:
-            counts = resources.enter_context(closing(ReplayCounts(camera_name, camera, count_options, has_true_time)))
+            counts = ReplayCounts(camera_name, camera, count_options, has_true_time=lambda: timeline.has_true_time)
+            resources.callback(counts.close)
             listeners.append(counts.add_event)
         sink = ReplaySink(
             stdout=None if counts else stdout,
             run=run_id(files, camera_name, timeline.first_time if is_dated else None),
             device=config.device.name,
-            has_true_time=has_true_time,
+            timeline=timeline,
             with_frames=with_frames,
-            file_name=lambda: str(timeline.file.path) if len(files) > 1 else "",
             listeners=listeners,
             plugins=plugins,
         )
         player = RecordingPlayer(backend, plan, camera.max_fps, sink, crop_runner)
 
         try:
-            _play(timeline, files, player, counts, annotated_video, summary.totals)
+            _play(timeline, player, counts, annotated_video, summary.totals)
         finally:  # hours of counting are worth having, also after Ctrl-C or a failure
             if counts:
                 counts.write(stdout, timeline.first_time, timeline.last_time)
@@ -126,54 +123,27 @@ def _open_classifiers(config: Config, names: Iterable[str], crop_runner: CropRun
 
 def _play(
     timeline: ReplayTimeline,
-    files: Sequence[ReplayFile],
     player: RecordingPlayer,
     counts: Optional[ReplayCounts],
     annotated_video: Optional[AnnotatedVideo],
     totals: EventTotals,
 ) -> None:
     invalid_output_log = RepeatingFault(log)
-    total_bytes = sum(file.bytes for file in files)
+    total_bytes = sum(file.bytes for file in timeline.files)
     with closing(timeline.frames()) as frames, progress_bar("replay", total_bytes) as show_progress:
-        progress = ReplayProgress(files, show_progress) if shows_bars() else None
+        progress = ReplayProgress(timeline.files, show_progress) if shows_bars() else None
         for frame in frames:
-            turns_before = player.turns
             result = player.play(frame)
             scene = player.scenes[frame.camera]
             if result and result.detections.invalid:
                 invalid_output_log.report(IMPOSSIBLE_OUTPUT)
             if counts:
-                counts.add_frame(frame, 1 / timeline.file.fps, player.turns > turns_before, scene.blind)
+                counts.add_frame(frame, 1 / timeline.file.fps, player.last_frame_had_turn, scene.blind)
             if annotated_video:
                 annotated_video.add(frame.stream_time, frame.picture, result, scene.rules, totals)
             if progress:
                 progress.update(timeline.file, timeline.frames_of_file)
     player.finish()
-
-
-class _BrokenFiles:
-    """Names each broken file when it is met, and all of them at the end. A lone file is named only once."""
-
-    def __init__(self, file_count: int) -> None:
-        self._file_count = file_count
-        self._paths: List[Path] = []
-        self._last_message = ""
-
-    def add(self, file: ReplayFile, error: UserError) -> None:
-        self._paths.append(file.path)
-        self._last_message = str(error)
-        if self._file_count > 1:
-            log.error("%s", error)
-
-    def raise_if_any(self) -> None:
-        if not self._paths:
-            return
-        if self._file_count == 1:
-            raise UserError(self._last_message)
-        raise UserError(
-            f"{len(self._paths)} of {self._file_count} files could not be read whole, and all else was counted: "
-            f"{name_some(self._paths)}; copy them again"
-        )
 
 
 def _choose_camera(config: Config, name: Optional[str]) -> Tuple[str, CameraConfig]:
@@ -208,14 +178,6 @@ def _check_counting(camera_name: str, camera: CameraConfig, options: CountOption
         log.warning("the counts have no true date, and start in 1970; give --start or --start-from-name")
 
 
-def _readable_files(files: Sequence[ReplayFile]) -> List[ReplayFile]:
-    """Returns the files that give a frame. Raises UserError if none does, so that no model is opened in vain."""
-    readable = [file for file in files if not file.error]
-    if not readable:
-        raise UserError("\n".join(str(file.error) for file in files))
-    return readable
-
-
 def _warn_of_timing(camera: CameraConfig, files: Sequence[ReplayFile]) -> None:
     untimed = [file for file in files if not file.has_timestamps]
     if untimed:
@@ -232,5 +194,5 @@ def _open_annotated(path: Path, files: Sequence[ReplayFile]) -> AnnotatedVideo:
     """Opens the video at the highest of the files' rates, so that none of them plays too slowly."""
     if path.exists() and any(path.samefile(file.path) for file in files if file.path.exists()):
         raise UserError(f"--annotate {path} would overwrite the recording; choose another name or folder")
-    readable = _readable_files(files)
+    readable = readable_files(files)
     return AnnotatedVideo(path, readable[0].path, max(file.fps for file in readable))

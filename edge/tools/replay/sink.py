@@ -11,6 +11,7 @@ from edge.outputs.records import FrameRecordEncoder, event_record
 from edge.outputs.sink import RecordSink
 from edge.tools.replay.files import ReplayFile
 from edge.tools.replay.plugins import ReplayPlugins
+from edge.tools.replay.timeline import ReplayTimeline
 from edge.util.files import sha256_of
 from edge.util.progress import print_above_bars
 
@@ -30,7 +31,7 @@ def run_id(files: Sequence[ReplayFile], camera_name: str, first_time: Optional[f
 class ReplaySink(RecordSink):
     """Makes the records that the daemon would give to its outputs, and prints them if it has a `stdout`.
 
-    Each of `listeners` gets every event. `file_name` gives the field `file` of a frame record, or "" for none.
+    Each of `listeners` gets every event.
     """
 
     def __init__(
@@ -38,30 +39,27 @@ class ReplaySink(RecordSink):
         stdout: Optional[BinaryIO],
         run: str,
         device: str,
-        has_true_time: Callable[[], bool],
+        timeline: ReplayTimeline,
         with_frames: bool,
-        file_name: Callable[[], str],
         listeners: Sequence[Callable[[Event], None]],
         plugins: Optional[ReplayPlugins],
     ) -> None:
         self._stdout = stdout
         self._run = run
         self._device = device
-        self._has_true_time = has_true_time
+        self._timeline = timeline
         self._encoder = FrameRecordEncoder(run) if with_frames else None
-        self._file_name = file_name
         self._listeners = listeners
         self._plugins = plugins
         self._event_numbers = itertools.count(1)
 
     @property
     def clock_is_synced(self) -> bool:
-        return self._has_true_time()
+        return self._timeline.has_true_time
 
     def write_frame(self, result: FrameResult) -> None:
         if self._encoder:
-            file_name = os.fsencode(self._file_name()).decode("utf-8", "replace")
-            self._print(self._encoder.encode(result, file_name))
+            self._print(self._encoder.encode(result, self._file_field()))
         if self._plugins:
             self.publish(self._plugins.on_frame(result))
 
@@ -70,6 +68,12 @@ class ReplaySink(RecordSink):
             record = self._hand_on(event)
             if self._plugins:
                 self.publish(self._plugins.on_event(record))  # they make no events of their own events
+
+    def _file_field(self) -> str:
+        """Returns the `file` of a frame record, which is left out if there is only one."""
+        if len(self._timeline.files) == 1:
+            return ""
+        return os.fsencode(self._timeline.file.path).decode("utf-8", "replace")
 
     def _hand_on(self, event: Event) -> str:
         """Gives an event to the listeners, and prints and returns its record."""

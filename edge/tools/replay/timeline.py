@@ -43,7 +43,7 @@ class ReplayTimeline:
         dating: Dating,
         on_broken: Callable[[ReplayFile, UserError], None],
     ) -> None:
-        self._files = files
+        self.files = files
         self._camera_name = camera_name
         self._camera = camera
         self._on_broken = on_broken
@@ -61,7 +61,7 @@ class ReplayTimeline:
         self._usual_seconds: Optional[float] = None  # the length of the last whole file
 
     def frames(self) -> Generator[Frame, None, None]:
-        for index, file in enumerate(self._files):
+        for index, file in enumerate(self.files):
             self.file = file
             self.frames_of_file = 0
             start = self._place(file)
@@ -77,8 +77,8 @@ class ReplayTimeline:
                 continue
             self._outages += 1
             self._on_broken(file, error)
-            if file.named_start is None and index + 1 < len(self._files):
-                self._leave_room_for(file, start, self._files[index + 1 :])
+            if file.named_start is None and index + 1 < len(self.files):
+                self._leave_room_for(file, start, self.files[index + 1 :])
 
     def _place(self, file: ReplayFile) -> _FrameTime:
         """Returns the moment of a file's first frame. It is before the end of the last file if the two overlap."""
