@@ -1,6 +1,7 @@
 """Turns detections into tracks and events. Nothing here does I/O or has a clock of its own.
 
-Start at `Scene.see` in scene.py, which takes each frame through the other modules in order.
+Start at `Scene.see` in scene.py, which takes each frame through the other modules in order. camera_scenes.py keeps a
+scene for each camera, and rules.py turns the configuration into what a scene goes by.
 
 The words used here:
 

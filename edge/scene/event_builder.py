@@ -47,10 +47,10 @@ def box_and_score(track: Track) -> Dict[str, Any]:
     return {"box": [round(value, 2) for value in detection.box], "score": round(detection.score, 4)}
 
 
-def _box_and_score_of_named(named: Track, cause: Track) -> Dict[str, Any]:
-    """Returns those fields for an event that has the label of `named`, which may be what `cause` rides."""
-    is_stale = cause.visible_at - named.visible_at > _STALE_BOX_AFTER
-    return box_and_score(cause if is_stale else named)
+def _box_and_score_of_counted(counted: Track, cause: Track) -> Dict[str, Any]:
+    """Returns those fields for an event that has the label of `counted`, which may be what `cause` rides."""
+    is_stale = cause.visible_at - counted.visible_at > _STALE_BOX_AFTER
+    return box_and_score(cause if is_stale else counted)
 
 
 class EventBuilder:
@@ -278,7 +278,7 @@ class EventBuilder:
             fields["dwell"] = round(stay.until - stay.since, 2)
         fields["occupancy"] = zone.occupancy()
         fields["reason"] = reason.value
-        fields.update(_box_and_score_of_named(stay.labels_given_after, track))
+        fields.update(_box_and_score_of_counted(stay.counted, track))
         return TrackEvent(event_type, track, fields)
 
     def _report_crossing(self, name: str, track: Track, crossing: LineCrossing) -> Iterator[TrackEvent]:
@@ -296,7 +296,7 @@ class EventBuilder:
         labels = self._lines[name].figure.labels
         counted = self._riders.vehicle_of(track, labels) or track
         fields = {"line": name, "direction": direction, "label": counted.label_among(labels), "track": counted.number}
-        fields.update(_box_and_score_of_named(counted, track))
+        fields.update(_box_and_score_of_counted(counted, track))
         return TrackEvent(LINE_CROSSED, track, fields)
 
 
@@ -304,5 +304,5 @@ def _route_event(name: str, track: Track, trip: Trip, metres: Optional[float]) -
     fields = {"route": name, "label": trip.label, "track": trip.counted.number, "seconds": round(trip.seconds, 3)}
     if metres is not None:
         fields["speed_kmh"] = speed_kmh(metres, trip.seconds)
-    fields.update(_box_and_score_of_named(trip.counted, track))
+    fields.update(_box_and_score_of_counted(trip.counted, track))
     return TrackEvent(ROUTE_COMPLETED, track, fields)

@@ -1,10 +1,12 @@
 """The pictures that go with a camera's events, in bounded memory."""
 
+import enum
 import math
-from typing import Dict, Optional, Sequence, Tuple
+from typing import Dict, Optional, Sequence
 
 from edge.core.events import EventPicture
 from edge.core.picture import Picture
+from edge.scene.geometry import Box
 from edge.scene.track import Track
 
 _MEMORY_BYTES = 25e6  # for one camera's copies, each counted at the size of the frame as it came
@@ -14,12 +16,19 @@ _BEST_INTERVAL = 1.0  # seconds between copies for a better score
 _LAST_INTERVAL = 0.2  # seconds between copies for an object that may be about to vanish
 
 
+class PictureNeed(enum.Enum):
+    """Which of the scene's events need a picture."""
+
+    NONE = enum.auto()
+    # An alert takes its picture from its own frame, unless a line or zone counts an object that is out of sight.
+    LOST_OBJECTS = enum.auto()
+    ALL_EVENTS = enum.auto()
+
+
 class _NumberedPicture(EventPicture):
     """Pictures with the same number share one copy of a frame. Later frames have higher numbers."""
 
-    def __init__(
-        self, number: int, picture: Picture, box: Optional[Tuple[float, float, float, float]], score: float
-    ) -> None:
+    def __init__(self, number: int, picture: Picture, box: Optional[Box], score: float) -> None:
         super().__init__(picture, box, score)
         self.number = number
 
@@ -34,6 +43,7 @@ class EventPictures:
     """
 
     def __init__(self) -> None:
+        self.need = PictureNeed.NONE  # as of the latest frame
         self._best: _PicturesByTrack = {}
         self._last: _PicturesByTrack = {}
         self._copies_made = 0
@@ -41,20 +51,18 @@ class EventPictures:
         self._last_copied_at = -math.inf
         self._open_frame: Optional[Picture] = None  # the camera's own buffer, valid until `close_frame`
         self._open_frame_copy: Optional[Picture] = None
-        self._for_all_events = True
 
-    def open_frame(self, picture: Picture, for_all_events: bool = True) -> None:
-        """Opens a frame. Unless it is `for_all_events`, it is copied only to be kept, and `current` gives none."""
+    def open_frame(self, picture: Picture, need: PictureNeed) -> None:
         self._open_frame = picture
-        self._for_all_events = for_all_events
+        self.need = need
 
     def close_frame(self) -> None:
         self._open_frame = None
         self._open_frame_copy = None
 
     def current(self, track: Track) -> Optional[EventPicture]:
-        """Returns the open frame, with the track's box if it has one there. Returns None if no frame is open."""
-        if self._open_frame is None or not self._for_all_events:
+        """Returns the open frame, with the track's box if it has one there. Returns None unless all events need it."""
+        if self._open_frame is None or self.need is not PictureNeed.ALL_EVENTS:
             return None
         return self._from_open_frame(track)
 

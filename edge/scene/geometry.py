@@ -80,6 +80,11 @@ def clipped(box: Box, region: Region) -> Box:
     return max(box[0], region.x1), max(box[1], region.y1), min(box[2], region.x2), min(box[3], region.y2)
 
 
+def scaled(box: Box, scale_x: float, scale_y: float) -> Box:
+    x1, y1, x2, y2 = box
+    return x1 * scale_x, y1 * scale_y, x2 * scale_x, y2 * scale_y
+
+
 def in_pixels(shape: Sequence[Point], size: FrameSize) -> Tuple[Point, ...]:
     """Converts points that are given as fractions of the frame."""
     return tuple((x * size[0], y * size[1]) for x, y in shape)

@@ -117,15 +117,17 @@ def make_plan(
         key = f"cameras.{name}"
         if not located:
             _refuse_figures(key, camera)
-        cameras[name] = _camera_rules(key, camera, classes, defaults)
-        own_classifiers = looking_at(cameras[name].limits.keys(), classifiers)
-        if located and _wants_tracking(camera, has_listeners or bool(alerts[name] or own_classifiers)):
-            cameras[name] = cameras[name]._replace(tracking=True, classifiers=own_classifiers)
+        rules = _camera_rules(key, camera, classes, defaults)
+        own_classifiers = looking_at(rules.limits.keys(), classifiers)
+        tracks_are_used = has_listeners or bool(alerts[name] or own_classifiers)
+        if located and _wants_tracking(camera, tracks_are_used):
+            rules = rules._replace(tracking=True, classifiers=own_classifiers)
         if alerts[name]:
             framing = hash((camera.source, camera.width, camera.height, camera.rotate))
-            cameras[name] = cameras[name]._replace(alerts=alerts[name], framing=framing)
+            rules = rules._replace(alerts=alerts[name], framing=framing)
         if config.model.preprocess.resize == "crop":  # the model would see only the middle of a close-up
-            cameras[name] = cameras[name]._replace(close_ups=0)
+            rules = rules._replace(close_ups=0)
+        cameras[name] = rules
     return DetectionPlan(_selection_for(cameras, defaults, selection), cameras, defaults)
 
 
@@ -147,10 +149,10 @@ def _selection_for(cameras: Mapping[str, SceneRules], defaults: SceneRules, sele
     return selection
 
 
-def _wants_tracking(camera: CameraConfig, has_listeners: bool) -> bool:
+def _wants_tracking(camera: CameraConfig, tracks_are_used: bool) -> bool:
     if camera.tracking is not None:
         return camera.tracking
-    return has_listeners or bool(camera.zones or camera.lines or camera.routes)
+    return tracks_are_used or bool(camera.zones or camera.lines or camera.routes)
 
 
 def _lowest_useful_score(rules: SceneRules) -> float:

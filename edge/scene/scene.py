@@ -2,14 +2,24 @@
 
 import enum
 import math
-from typing import Iterable, Iterator, List, Mapping, NamedTuple, Optional, Sequence
+from typing import AbstractSet, Iterable, Iterator, List, Mapping, NamedTuple, Optional, Sequence
 
-from edge.core.events import LINE_CROSSED, OBJECT_APPEARED, OBJECT_LEFT, ROUTE_COMPLETED, ZONE_ENTERED, Event, Occupancy
+from edge.core.events import (
+    ALERT,
+    LINE_CROSSED,
+    OBJECT_APPEARED,
+    OBJECT_EVENT_TYPES,
+    OBJECT_LEFT,
+    ROUTE_COMPLETED,
+    ZONE_ENTERED,
+    Event,
+    Occupancy,
+)
 from edge.core.frame import Frame, FrameResult
 from edge.scene.attributes.camera_attributes import CameraAttributes
 from edge.scene.detection_filter import DetectionFilter
 from edge.scene.event_builder import EventBuilder, Reason, TrackEvent, box_and_score
-from edge.scene.event_pictures import EventPictures
+from edge.scene.event_pictures import EventPictures, PictureNeed
 from edge.scene.geometry import FieldOfView, FrameSize, clipped
 from edge.scene.motion import MotionGate, SkippedFrames
 from edge.scene.rules import SceneRules
@@ -148,11 +158,10 @@ class Scene:
         self._skipped_frames.add(now)
         return False
 
-    def see(self, result: FrameResult, with_pictures: bool = False, for_alerts: bool = False) -> FrameResult:
+    def see(self, result: FrameResult, pictured_types: AbstractSet[str] = frozenset()) -> FrameResult:
         """Returns the result with only the detections that the camera reports, their track numbers, and the events.
 
-        `with_pictures` gives each event a picture. `for_alerts` does so only where an alert may need one that the frame
-        cannot give: when a line or zone counts an object that has gone out of sight.
+        `pictured_types` are those of the events that the outputs want a picture of.
         """
         frame = result.frame
         size = frame.picture.width, frame.picture.height
@@ -169,14 +178,13 @@ class Scene:
             self._skipped_frames.clear()
             return result if reported is result.detections else result._replace(detections=reported)
 
-        if with_pictures or for_alerts:
-            self._event_pictures.open_frame(frame.picture, for_all_events=with_pictures)
+        self._event_pictures.open_frame(frame.picture, self._picture_need(pictured_types))
         elapsed = self._advance_to(frame.stream_time, size)
         events = self._end_tracks(self._ending_tracks, frame)
         self._ending_tracks = []
         events += self._apply_new_rules(frame, size)
         tracks = self._tracker.update(frame, detections, self.rules.kinds, elapsed, result.overlooked)
-        events += self._report_visible_tracks(frame, with_pictures, for_alerts)
+        events += self._report_visible_tracks(frame)
         lost = self._tracker.lost_tracks(frame.stream_time, self._view.region)
         events += self._end_tracks(lost, frame)
         self._event_pictures.close_frame()
@@ -185,6 +193,13 @@ class Scene:
             self._phase = _Phase.TRACKING
         numbers = [tracks[detection].number for detection in detections if detection.strong]
         return result._replace(detections=reported, tracks=numbers, events=events)
+
+    def _picture_need(self, pictured_types: AbstractSet[str]) -> PictureNeed:
+        if not pictured_types.isdisjoint(OBJECT_EVENT_TYPES):
+            return PictureNeed.ALL_EVENTS
+        if ALERT in pictured_types and any(rule.condition.may_follow_loss for rule in self.rules.alerts.values()):
+            return PictureNeed.LOST_OBJECTS
+        return PictureNeed.NONE
 
     def _advance_to(self, now: float, size: FrameSize) -> float:
         """Accounts for what lay between the last frame and this one. Returns the seconds that objects had to move."""
@@ -246,17 +261,17 @@ class Scene:
             return False
         return self._detection_filter.allows(track.label, track.detection.box, track.best_score, size)
 
-    def _report_visible_tracks(self, frame: Frame, with_pictures: bool, for_alerts: bool) -> List[Event]:
+    def _report_visible_tracks(self, frame: Frame) -> List[Event]:
         """Returns the events of the tracks that have a detection in this frame, and keeps the frame for later ones."""
         now = frame.stream_time
         visible = self._tracker.visible_tracks()
         if now <= self._settling.until:
             new_tracks = [track for track in visible if track.started_at == now]
             self._event_builder.set_reason(new_tracks, self._settling.reason)
-        if with_pictures:
+        if self._event_pictures.need is PictureNeed.ALL_EVENTS:
             self._event_pictures.keep_best([track for track in visible if track.confirmed], now)
         events = self._complete(self._event_builder.update(visible, self.rules.kinds, now), frame)
-        if with_pictures or for_alerts:
+        if self._event_pictures.need is not PictureNeed.NONE:
             self._event_pictures.keep_last(self._event_builder.may_count_when_lost(visible), now)
         return events
 

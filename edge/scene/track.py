@@ -6,7 +6,7 @@ from typing import AbstractSet, Dict, Optional
 from edge.core.region import Region
 from edge.scene.colours import Colours
 from edge.scene.detection import Detection
-from edge.scene.geometry import Box, area, intersection_area
+from edge.scene.geometry import Box, area, intersection_area, scaled
 from edge.scene.kalman_filter import KalmanFilter
 from edge.scene.trajectory import EdgePassage, Trajectory, passage_to_edge
 
@@ -16,7 +16,8 @@ _CONFIRMING_HITS = 3
 _CONFIRMING_SECONDS = 0.3
 _SLOW_CONFIRMING_SECONDS = 1.0
 _LOWEST_SUPPORT = -5  # so that an object which was hard to see for long is still confirmed soon after it is clear
-_TIME_TOLERANCE = 0.001  # seconds, for rounding errors in the times of frames
+
+TIME_TOLERANCE = 0.001  # seconds, for rounding errors in the times of frames
 
 _LOST_AFTER = 1.5  # seconds without a detection
 _LONGEST_HIDDEN = 30.0  # seconds. A parked object may be hidden for as long as it has rested, up to this
@@ -210,8 +211,8 @@ class Track:
 
         The scales carry that place over to a frame of another size.
         """
-        x1, y1, x2, y2 = self._rest_box if self.parked else self.box
-        self.hold_at((x1 * scale_x, y1 * scale_y, x2 * scale_x, y2 * scale_y))
+        box = self._rest_box if self.parked else self.box
+        self.hold_at(scaled(box, scale_x, scale_y))
 
     def hold_at(self, box: Box) -> None:
         """Expects the object at `box` until its next hit."""
@@ -264,7 +265,7 @@ class Track:
             self._strong_hits += 1
             self._support += 1
             needed_age = _CONFIRMING_SECONDS if self._strong_hits >= _CONFIRMING_HITS else _SLOW_CONFIRMING_SECONDS
-            self.confirmed = self._support >= 0 and self.age > needed_age - _TIME_TOLERANCE
+            self.confirmed = self._support >= 0 and self.age > needed_age - TIME_TOLERANCE
 
     def _lose_support(self) -> None:
         if self._support > _LOWEST_SUPPORT:

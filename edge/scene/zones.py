@@ -23,7 +23,7 @@ class Stay:
 
     def __init__(self, track: Track, since: float) -> None:
         self.track_number = track.number  # never changes, so that the entry and the exit carry the same
-        self.labels_given_after = track  # of a rider and a vehicle, the vehicle
+        self.counted = track  # whose label and box its events have: of a rider and a vehicle, the vehicle
         self.since = since
         self.until = since
 
@@ -54,7 +54,7 @@ class ZoneCounter:
         return dict(Counter(self.label_of(stay) for stay in set(self._stays.values())))
 
     def label_of(self, stay: Stay) -> str:
-        track = stay.labels_given_after
+        track = stay.counted
         return track.label_among(self.figure.labels) or track.label
 
     def is_occupant(self, track: Track) -> bool:
@@ -110,7 +110,7 @@ class ZoneCounter:
         partner = self._riders.partner_of(track, self.figure.labels)
         if partner and partner in self._stays:
             shared = self._stays[partner]
-            shared.labels_given_after = counted
+            shared.counted = counted
             self._stays[track] = shared
             return None
         self._stays[track] = Stay(counted, since)
@@ -132,7 +132,7 @@ class ZoneCounter:
         if vehicle is None or rider not in self._stays:
             return None
         if vehicle not in self._stays or self._stays[vehicle] is self._stays[rider]:
-            self._stays[rider].labels_given_after = vehicle
+            self._stays[rider].counted = vehicle
             return None
         ended = self.leave(rider)
         self._stays[rider] = self._stays[vehicle]
@@ -154,7 +154,7 @@ class ZoneCounter:
         owner, other = (rider, vehicle) if stay.track_number == rider.number else (vehicle, rider)
         ended = self.leave(other) if other in self._stays else None
         if ended is None:
-            stay.labels_given_after = owner
+            stay.counted = owner
         return ended
 
     def forget(self, track: Track) -> None:

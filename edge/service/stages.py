@@ -5,7 +5,7 @@ The daemon and `edge replay` both use this list, so what a user tries on a recor
 
 from typing import Callable, List, Mapping, Optional, Sequence
 
-from edge.core.events import ALERT, OBJECT_EVENT_TYPES
+from edge.core.events import ALERT
 from edge.core.frame import FrameResult
 from edge.outputs.sink import RecordSink
 from edge.scene.alerts.judge import AlertJudge
@@ -67,9 +67,7 @@ class FrameStages:
 
     def _track(self, result: FrameResult) -> FrameResult:
         """Merges the looks, drops the boxes that the camera's rules exclude, and adds track numbers and events."""
-        pictured = self._sink.pictured_types
-        with_pictures = not pictured.isdisjoint(OBJECT_EVENT_TYPES)
-        return self._scenes.track(result, with_pictures, alert_pictures=ALERT in pictured)
+        return self._scenes.track(result, self._sink.pictured_types)
 
     def _add_alerts(self, result: FrameResult) -> FrameResult:
         return self._alerts.judge(result, with_pictures=ALERT in self._sink.pictured_types)

@@ -11,6 +11,7 @@ import numpy as np
 
 from edge.config.load import load, override
 from edge.core.detections import Detections
+from edge.core.events import OBJECT_EVENT_TYPES
 from edge.core.frame import Frame, FrameResult
 from edge.core.picture import Picture
 from edge.scene.geometry import FieldOfView
@@ -106,7 +107,8 @@ class SimulatedScene:
         if not waiting or waiting[0].frame.number + self.in_flight > self.frames:
             return None
         self.detected_frames += 1
-        result = self.scene.see(waiting.popleft(), with_pictures=self.with_pictures)
+        pictured_types = set(OBJECT_EVENT_TYPES) if self.with_pictures else set()
+        result = self.scene.see(waiting.popleft(), pictured_types)
         self.events += result.events
         return result
 

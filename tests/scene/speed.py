@@ -66,7 +66,7 @@ def report_attributes(title, picture, is_answered):
             frame = Frame("a", number, picture, time=0, arrived_at=number / FPS, stream_time=number / FPS)
             scenes.plan_looks((picture.width, picture.height), frame, lambda frame: 0)
             answers = [ClassifiedCrop(crop, {"bare": 0.9, "helmet": 0.1}) for crop in crops if is_answered]
-            yield scenes.track(FrameResult(frame, crowd(number), LABELS, classified=answers), with_pictures=False)
+            yield scenes.track(FrameResult(frame, crowd(number), LABELS, classified=answers))
 
     def add_attributes(result):
         crops[:] = scenes.add_attributes(result).crops

@@ -8,7 +8,7 @@ from edge.core.region import Region
 from edge.scene.alerts.memory import RememberedObject
 from edge.scene.alerts.stays import ObjectStay
 from edge.scene.colours import colour_distance
-from edge.scene.geometry import Box, FrameSize, centre_of, iou, longer_side
+from edge.scene.geometry import Box, FrameSize, centre_of, iou, longer_side, scaled
 from edge.scene.label_kinds import LabelKinds
 from edge.scene.track import Track
 from edge.util.polygons import Point
@@ -65,16 +65,17 @@ class FollowedObject:
 
     @classmethod
     def restored(cls, remembered: RememberedObject, size: FrameSize, last_watched: float) -> "FollowedObject":
-        followed = cls(remembered.label, _scaled(remembered.box, *size), last_watched)
+        followed = cls(remembered.label, scaled(remembered.box, *size), last_watched)
         if remembered.rested is None:
             followed._first_seen_at = -math.inf
         else:
-            followed._resting_since = followed._first_seen_at = last_watched - remembered.rested
+            followed._resting_since = last_watched - remembered.rested
+            followed._first_seen_at = followed._resting_since
         followed.stays = {stay.zone: ObjectStay.restored(stay, last_watched) for stay in remembered.stays}
         return followed
 
     def remembered(self, size: FrameSize, now: float) -> RememberedObject:
-        box = _scaled(self._rest_box if self.is_settled else self._box, 1 / size[0], 1 / size[1])
+        box = scaled(self._rest_box if self.is_settled else self._box, 1 / size[0], 1 / size[1])
         stays = tuple(stay.remembered(zone, now) for zone, stay in self.stays.items())
         return RememberedObject(self.label, box, self._rested if self.is_settled else None, stays)
 
@@ -121,8 +122,8 @@ class FollowedObject:
     def note_gap(self, scale_x: float, scale_y: float) -> None:
         """Notes time that was not watched. The scales carry its place over to a frame of another size."""
         self._missing_over_gap = True
-        self._box = _scaled(self._box, scale_x, scale_y)
-        self._rest_box = _scaled(self._rest_box, scale_x, scale_y)
+        self._box = scaled(self._box, scale_x, scale_y)
+        self._rest_box = scaled(self._rest_box, scale_x, scale_y)
 
     def keep_only(self, zones: Container[Optional[str]], alerts: Container[str]) -> None:
         """Forgets its stays in other zones, and what it has had of other alerts."""
@@ -190,8 +191,3 @@ def _has_left(track: Track, region: Region) -> bool:
     x, y = centre_of(track.filter.box)
     is_inside = region.x1 <= x <= region.x2 and region.y1 <= y <= region.y2
     return not is_inside or track.exit_passage(region) is not None
-
-
-def _scaled(box: Box, scale_x: float, scale_y: float) -> Box:
-    x1, y1, x2, y2 = box
-    return x1 * scale_x, y1 * scale_y, x2 * scale_x, y2 * scale_y

@@ -15,10 +15,10 @@ from edge.scene.alerts.places import Occupant
 from edge.scene.alerts.stays import Outcome
 from edge.scene.alerts.waiting import WaitingAlerts
 from edge.scene.event_builder import box_and_score
+from edge.scene.track import TIME_TOLERANCE
 
 _SAME_PASSAGE_WITHIN = 30.0  # seconds after an object's last crossing, in which it is only lingering at the line
 _PASSAGE_FIELDS = ("direction", "seconds", "speed_kmh", "track", "box", "score")  # that an alert takes from its event
-_TIME_TOLERANCE = 0.001  # seconds, for rounding errors in the times of frames
 
 
 class FrameFacts(NamedTuple):
@@ -198,7 +198,7 @@ class StayTrigger(Trigger):
 
     def _due_at(self, occupant: Occupant) -> float:
         assert self._condition.stays is not None
-        return occupant.stay.matching_since(self._name) + self._condition.stays - _TIME_TOLERANCE
+        return occupant.stay.matching_since(self._name) + self._condition.stays - TIME_TOLERANCE
 
     def _is_due(self, occupant: Occupant, now: float) -> bool:
         return self._due_at(occupant) <= now and _is_clearly_seen(occupant)
@@ -210,7 +210,7 @@ class StayTrigger(Trigger):
         """
         covered = [subject]
         partner = facts.objects.partner_of(subject.followed, self._condition.labels)
-        if partner in waiting:
+        if partner and partner in waiting:
             covered.append(waiting[partner])
         if self._rule.cooldown > 0:
             cooldown_ends_at = facts.now + self._rule.cooldown
@@ -260,7 +260,7 @@ class CountTrigger(Trigger):
         self, episode: Episode, in_sight: Sequence[Occupant], count: int, facts: FrameFacts, admit: Admit
     ) -> Iterator[Firing]:
         now = facts.now
-        due_at = episode.since + (self._condition.stays or 0.0) - _TIME_TOLERANCE
+        due_at = episode.since + (self._condition.stays or 0.0) - TIME_TOLERANCE
         if now < due_at:
             self.due_at = due_at
             return

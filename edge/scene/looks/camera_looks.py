@@ -2,6 +2,7 @@
 
 from typing import Callable, Optional, Tuple
 
+from edge.core.detections import Detections
 from edge.core.frame import Frame, FrameResult, Looks
 from edge.core.region import Region
 from edge.scene.geometry import FrameSize
@@ -41,18 +42,20 @@ class CameraLooks:
             return self._whole_only
         return Looks(self._whole_only.whole, self._planner.plan(frame, self._scene.tracks, allowed))
 
-    def see(self, result: FrameResult, with_pictures: bool, for_alerts: bool = False) -> FrameResult:
-        """Merges the result's looks, and has the scene track it."""
-        planner = self._planner
+    def merge(self, result: FrameResult) -> FrameResult:
+        """Returns the result with the boxes of all its looks, one for each object."""
+        planner = self._planner_for(result.frame)
+        return planner.merge(result, self._scene.tracks) if planner else result
+
+    def learn(self, tracked: FrameResult, whole: Detections) -> None:
+        """Takes in the merged result once the scene has tracked it. `whole` is what the look at the whole gave."""
+        planner = self._planner_for(tracked.frame)
+        if planner:
+            planner.learn(tracked, whole, self._scene.tracks)
+
+    def _planner_for(self, frame: Frame) -> Optional[CloseUpPlanner]:
         # The camera's picture may have changed its size while this frame was in flight.
-        if planner is None or result.frame.picture.pixels.shape != self._pixels_shape:
-            return self._scene.see(result, with_pictures, for_alerts)
-        was_blind = self._scene.blind
-        tracked = self._scene.see(planner.merge(result, self._scene.tracks), with_pictures, for_alerts)
-        if was_blind and not self._scene.blind:
-            self.note_gap()
-        planner.learn(tracked, result.detections, self._scene.tracks)
-        return tracked
+        return self._planner if frame.picture.pixels.shape == self._pixels_shape else None
 
     def _adapt_to(self, frame: Frame, input_size: FrameSize) -> None:
         rules = self._scene.rules

@@ -104,17 +104,8 @@ class FarMotion:
         strengths = strengths[rows, columns]
         usual = self._usual[rows, columns]
         looked_at = self._looked_at[rows, columns]
-        return list(
-            map(
-                MovingPlace,
-                rows.tolist(),
-                columns.tolist(),
-                boxes,
-                strengths.tolist(),
-                usual.tolist(),
-                looked_at.tolist(),
-            )
-        )
+        places = zip(rows.tolist(), columns.tolist(), boxes, strengths.tolist(), usual.tolist(), looked_at.tolist())
+        return [MovingPlace(*fields) for fields in places]
 
     def note_close_up(self, place: MovingPlace, now: float) -> None:
         """Notes that a close-up shows a place. That counts as fruitless until `note_object` says otherwise."""

@@ -7,8 +7,14 @@ from edge.core.region import Region
 from edge.scene.geometry import Box, longer_side
 from edge.scene.looks.far_motion import FarMotion, MovingPlace
 from edge.scene.looks.figure_surroundings import FigureSurroundings
-from edge.scene.looks.scales import CloseUpTarget, LookScales
-from edge.scene.looks.weights import NEAR_FIGURE_FACTOR, NEW_MOTION_WEIGHT, USUAL_MOTION_WEIGHT, after_waiting
+from edge.scene.looks.scales import LookScales
+from edge.scene.looks.targets import (
+    NEAR_FIGURE_FACTOR,
+    NEW_MOTION_WEIGHT,
+    USUAL_MOTION_WEIGHT,
+    CloseUpTarget,
+    after_waiting,
+)
 from edge.scene.track import Track
 
 _EXPLAINED_MARGIN = 0.5  # sizes around a moving track, in which motion is its own or its shadow's

@@ -13,8 +13,14 @@ from edge.scene.looks.far_objects import FarObjects
 from edge.scene.looks.figure_surroundings import FigureSurroundings
 from edge.scene.looks.merging import LookMerger, Row, box_of
 from edge.scene.looks.motion_search import MotionSearch
-from edge.scene.looks.scales import CloseUpTarget, LookScales
-from edge.scene.looks.weights import NEAR_FIGURE_FACTOR, TENTATIVE_FACTOR, after_waiting
+from edge.scene.looks.scales import LookScales
+from edge.scene.looks.targets import (
+    NEAR_FIGURE_FACTOR,
+    TENTATIVE_FACTOR,
+    TRACKED_OBJECT_WEIGHT,
+    CloseUpTarget,
+    after_waiting,
+)
 from edge.scene.rules import SceneRules
 from edge.scene.track import Track
 
@@ -93,9 +99,9 @@ class CloseUpPlanner:
             if not (far.proven and far.relies_on_close_ups(now) and far.is_due(now)):
                 continue
             box = far.expected_box(now)
-            weight = 1.0
+            weight = TRACKED_OBJECT_WEIGHT
             if not far.track.parked or far.disturbed_at <= now:
-                weight = after_waiting(now - far.looked_at)
+                weight *= after_waiting(now - far.looked_at)
             if not far.track.confirmed:
                 weight *= TENTATIVE_FACTOR
             if far.track.label in self._surroundings.labels_counted_near(box):

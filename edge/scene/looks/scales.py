@@ -7,6 +7,7 @@ import numpy as np
 
 from edge.core.region import Region
 from edge.scene.geometry import Box, FrameSize, clipped
+from edge.scene.looks.targets import CloseUpTarget
 
 # Sizes of an object in the pixels of the model's input. YOLOX-Nano finds 35 % of the people who are 12 to 16 tall,
 # 72 % at 16 to 20, 88 % at 20 to 24, and 96 % from there on.
@@ -25,12 +26,6 @@ _ROOM = 1 - 1 / _STEPS_PER_SIDE  # the share of a close-up that a box may take, 
 # What choosing among close-ups that hold the same targets goes by, as shares of the targets' weight.
 _SHARPNESS_BONUS = 0.3
 _CENTRE_BONUS = 0.05
-
-
-class CloseUpTarget(NamedTuple):
-    box: Box  # that a close-up must hold whole
-    size: float
-    weight: float
 
 
 class _Scale(NamedTuple):

@@ -1,5 +1,10 @@
-"""How much each target weighs when close-ups cannot hold them all. A tracked object starts with 1."""
+"""What close-ups should hold, and how much each such target weighs when they cannot hold them all."""
 
+from typing import NamedTuple
+
+from edge.scene.geometry import Box
+
+TRACKED_OBJECT_WEIGHT = 1.0
 NEW_MOTION_WEIGHT = 0.5
 USUAL_MOTION_WEIGHT = 0.0002
 TENTATIVE_FACTOR = 2.0  # a new track needs several detections in a row
@@ -7,6 +12,12 @@ NEAR_FIGURE_FACTOR = 1000.0  # so that an object at a line goes before all that 
 
 _GAIN_PER_SECOND = 5.0
 _LONGEST_WAIT = 10.0  # seconds, beyond which waiting adds nothing
+
+
+class CloseUpTarget(NamedTuple):
+    box: Box  # that a close-up must hold whole
+    size: float
+    weight: float
 
 
 def after_waiting(seconds: float) -> float:

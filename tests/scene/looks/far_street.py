@@ -80,7 +80,7 @@ class FarStreet:
             self._track_oldest()
 
     def _track_oldest(self):
-        result = self.scenes.track(self._results_in_flight.popleft(), with_pictures=False)
+        result = self.scenes.track(self._results_in_flight.popleft())
         self.results.append(result._replace(frame=None))
 
     def hold(self, seconds, *boxes):
