@@ -15,7 +15,7 @@ import pytest
 from edge.core.events import EventPicture, Occupancy
 from edge.core.picture import Picture
 from edge.outputs import network
-from edge.outputs.mqtt import connection, output
+from edge.outputs.mqtt import connection, publisher
 from tests.helpers import need_program, until
 from tests.outputs.rigs import CAMERAS, DispatcherRig, tracks
 
@@ -119,7 +119,7 @@ def test_a_picture_over_the_brokers_limit_blocks_no_event(tmp_path, broker):
 
 
 def test_a_picture_that_the_broker_refuses_is_named_until_it_takes_one(tmp_path, broker, monkeypatch):
-    monkeypatch.setattr(output, "RETRY_REFUSED_AFTER", 0.1)
+    monkeypatch.setattr(publisher, "RETRY_REFUSED_AFTER", 0.1)
     listener = broker.start("message_size_limit 5000", "max_queued_messages 1000").listen()
     with DispatcherRig(tmp_path, mqtt={"url": broker.url}, snapshots={"max_size": "1MB"}) as unit:
         unit.cross([0], picture=noise_picture(300)).until("mqtt", waiting=0, problem=f"{FRONT}/snapshot as too large")
@@ -183,7 +183,7 @@ def test_every_state_follows_a_camera_that_goes_online(tmp_path, broker):
 @pytest.fixture(params=["max_queued_messages 1000", "max_queued_messages 0"], ids=["stays", "hangs up"])
 def grant(tmp_path, broker, monkeypatch, request):
     """Starts the broker with an ACL for anonymous clients, or has it read a new one. The user `all` may read all."""
-    monkeypatch.setattr(output, "RETRY_REFUSED_AFTER", 0.1)
+    monkeypatch.setattr(publisher, "RETRY_REFUSED_AFTER", 0.1)
 
     def grant(rule):
         (tmp_path / "acl").write_text(f"topic {rule}\nuser all\ntopic read #\n")
@@ -216,7 +216,7 @@ def test_a_denied_state_topic_is_named_and_blocks_no_event(tmp_path, broker, gra
 
 
 def test_an_event_over_the_brokers_limit_is_counted_and_blocks_no_other(tmp_path, broker, monkeypatch):
-    monkeypatch.setattr(output, "RETRY_REFUSED_AFTER", 0.1)
+    monkeypatch.setattr(publisher, "RETRY_REFUSED_AFTER", 0.1)
     listener = broker.start("message_size_limit 1000", "max_queued_messages 1000").listen()
     with DispatcherRig(tmp_path, mqtt={"url": broker.url}) as unit:
         unit.cross([0], label="x" * 1000).until("mqtt", waiting=1, lost=0, problem="too large")

@@ -13,6 +13,7 @@ from edge.util.worker import WorkerError
 
 IN_FLIGHT = 20  # messages that may await their acknowledgement
 QUICK_LOGIN_TIMEOUT = 2.0  # seconds
+NETWORK_ERRORS = (OSError, ValueError)  # on Python 3.6, a certificate for another host is a ValueError
 _KEEPALIVE = 20  # seconds; after one and a half of these in silence, the broker sends our will
 _SLOWEST_LINK = 10_000  # bytes a second
 _RETAINED_WITHIN = 2.0  # seconds
@@ -56,9 +57,13 @@ class HungUpOnRefusal(Exception):
         self.reason_code = reason_code
 
 
+def host_of(settings: MqttConfig) -> Optional[str]:
+    return urlsplit(settings.url).hostname
+
+
 def explain_refusal(settings: MqttConfig, base: str, what: str, reason_code: int) -> WorkerError:
     """Words the broker's refusal of a message. `base` is the start of this device's topics."""
-    host = urlsplit(settings.url).hostname
+    host = host_of(settings)
     if reason_code == _NOT_AUTHORIZED:
         topics = f"{base}/#"
         if settings.home_assistant:

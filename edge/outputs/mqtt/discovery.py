@@ -8,7 +8,7 @@ from typing import Any, Dict, Iterator, NamedTuple, Sequence
 from edge import __version__
 from edge.config.options import CameraConfig
 from edge.outputs.base import LiveState
-from edge.outputs.mqtt.topics import AlertTopics, RetainedTopics, camera_prefix, json_payload
+from edge.outputs.mqtt.topics import AlertTopics, RetainedTopics, availability_topic, camera_prefix, json_payload
 
 BIRTH_TOPIC = "homeassistant/status"  # where Home Assistant says that it has started
 _OCCUPIED = {"device_class": "occupancy", "value_template": "{{ 'ON' if value_json['count'] else 'OFF' }}"}
@@ -56,7 +56,7 @@ def discovery_topics(base: str, device: str, state: LiveState, takes_commands: b
 def _announcement(device: str, entity: _Entity, depends_on: Sequence[str]) -> bytes:
     """Describes an entity that is available while the `availability` topics under all these prefixes say so."""
     availability = {
-        "availability": [{"topic": f"{prefix}/availability"} for prefix in depends_on],
+        "availability": [{"topic": availability_topic(prefix)} for prefix in depends_on],
         "availability_mode": "all",
     }
     return json_payload(

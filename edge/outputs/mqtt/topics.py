@@ -33,6 +33,11 @@ def device_prefix(settings: MqttConfig, device: str) -> str:
     return f"{settings.topic.rstrip('/')}/{device}"
 
 
+def availability_topic(prefix: str) -> str:
+    """Returns the topic that says whether the device or the camera with this prefix is online."""
+    return f"{prefix}/availability"
+
+
 def events_topic(base: str) -> str:
     return f"{base}/events"
 
@@ -49,7 +54,7 @@ def camera_prefix(base: str, camera: str) -> str:
 
 def camera_availabilities(base: str, state: LiveState) -> RetainedTopics:
     return {
-        f"{camera_prefix(base, name)}/availability": ONLINE if name in state.occupancy else OFFLINE
+        availability_topic(camera_prefix(base, name)): ONLINE if name in state.occupancy else OFFLINE
         for name in state.cameras
     }
 

@@ -3,12 +3,11 @@
 import json
 from contextlib import closing
 from typing import List, Tuple
-from urllib.parse import urlsplit
 
 from edge.config.options.outputs import MqttConfig
 from edge.outputs import network
 from edge.outputs.base import TrialAlert
-from edge.outputs.mqtt.connection import HungUpOnRefusal, connect, explain_refusal
+from edge.outputs.mqtt.connection import NETWORK_ERRORS, HungUpOnRefusal, connect, explain_refusal, host_of
 from edge.outputs.mqtt.topics import AlertTopics, device_prefix, events_topic, has_alerts_among_events
 
 
@@ -17,7 +16,7 @@ def publish_trial(settings: MqttConfig, device: str, trial: TrialAlert) -> str:
 
     The daemon's session and states stay as they are, since this has its own client id and no will, and retains nothing.
     """
-    host = urlsplit(settings.url).hostname
+    host = host_of(settings)
     base = device_prefix(settings, device)
     messages = _messages(settings, base, trial)
     try:
@@ -29,7 +28,7 @@ def publish_trial(settings: MqttConfig, device: str, trial: TrialAlert) -> str:
             connection.leave()
     except HungUpOnRefusal as hang_up:
         raise explain_refusal(settings, base, hang_up.topic, hang_up.reason_code) from None
-    except (OSError, ValueError) as error:  # on Python 3.6, a certificate for another host is a ValueError
+    except NETWORK_ERRORS as error:
         raise network.explain(error, host, "mqtt") from None
     return f"{host} took it at {', '.join(topic for topic, _ in messages)}"
 
