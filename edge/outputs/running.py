@@ -50,7 +50,6 @@ class OutputRunner:
         for entry in OUTPUTS:
             entry.output_class.remember_instances(config)
         kept = {instance.name for entry, instance in wanted if self._is_up_to_date(entry, instance, config)}
-        self._retire_all_but(kept)
 
         running = {}
         for entry, instance in wanted:
@@ -59,8 +58,10 @@ class OutputRunner:
             else:
                 output = entry.output_class(instance.name, instance.settings, context_for(instance))
                 running[instance.name] = _StartedOutput(instance, entry.made_from(instance, config), output)
-        self._running = running
+        # The old ones stop only now, or an event in between would get no picture or clip from either.
         self.active = _sort_by_role(list(running.values()))
+        self._retire_all_but(kept)
+        self._running = running
 
         predecessors = {retired.slot: retired.output for retired in self._retired}
         for name, started in running.items():

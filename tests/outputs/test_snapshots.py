@@ -183,3 +183,18 @@ def test_an_event_is_held_back_for_its_snapshot_while_the_store_fails(tmp_path, 
             disk_answers.set()
             until(lambda: tracks(receiver.accepted) == [0, 1, 2])
     assert [receiver.accepted[1]["snapshot"]] == os.listdir(tmp_path / "snapshots")
+
+
+def test_an_event_in_the_middle_of_an_edit_gets_its_picture(tmp_path, monkeypatch):
+    make_output = SnapshotOutput.__init__
+
+    def make_output_as_an_event_comes(*arguments):
+        assert not old_output.join(0.2)
+        unit.cross([1], picture=boxed())
+        make_output(*arguments)
+
+    with DispatcherRig(tmp_path, snapshots={"max_size": "1MB"}) as unit:
+        old_output = unit._outputs.active.by_name["snapshots"]
+        monkeypatch.setattr(SnapshotOutput, "__init__", make_output_as_an_event_comes)
+        unit.edit(snapshots={"max_size": "2MB"})
+        until(lambda: list(tmp_path.glob("snapshots/*.jpg")))
