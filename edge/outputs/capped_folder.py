@@ -9,7 +9,7 @@ from bisect import bisect_left, insort
 from collections import deque
 from contextlib import suppress
 from pathlib import Path
-from typing import Collection, Deque, NamedTuple, Optional, Set
+from typing import Collection, Deque, Iterable, NamedTuple, Optional, Set
 
 from edge.util.worker import WorkerError, disk_remedy
 
@@ -29,6 +29,40 @@ def _size_on_disk(size: int) -> int:
     return max(1, math.ceil(size / _BLOCK_BYTES)) * _BLOCK_BYTES
 
 
+class _FileList:
+    """Some of the folder's files, the oldest first, and the room that they take."""
+
+    def __init__(self, files: Iterable[_SavedFile] = ()) -> None:
+        self.files: Deque[_SavedFile] = deque(sorted(files))
+        self.size = sum(file.size_on_disk for file in self.files)
+
+    @property
+    def oldest(self) -> str:
+        return self.files[0].name
+
+    def add(self, file: _SavedFile) -> None:
+        insort(self.files, file)
+        self.size += file.size_on_disk
+
+    def drop_oldest(self) -> None:
+        self.size -= self.files.popleft().size_on_disk
+
+    def size_of(self, name: str) -> int:
+        index = self._index_of(name)
+        return 0 if index is None else self.files[index].size_on_disk
+
+    def discard(self, name: str) -> None:
+        index = self._index_of(name)
+        if index is not None:
+            self.size -= self.files[index].size_on_disk
+            del self.files[index]
+
+    def _index_of(self, name: str) -> Optional[int]:
+        """Finds a file. Each write of a clip does this, so it must not go through them all."""
+        index = bisect_left(self.files, _SavedFile(name, 0))
+        return index if index < len(self.files) and self.files[index].name == name else None
+
+
 class CappedFolder:
     """Numbers its files, and deletes the lowest number first, since their dates may be wrong.
 
@@ -45,10 +79,8 @@ class CappedFolder:
         self._max_size = max_size
         self._path_option = path_option
         self._cap_option = cap_option
-        self._files: Deque[_SavedFile] = deque()  # the oldest first, without the favoured ones
-        self._size = 0
-        self._favoured: Deque[_SavedFile] = deque()  # likewise
-        self._favoured_size = 0
+        self._ordinary = _FileList()
+        self._favoured = _FileList()
         self._last_number = 0
         self._numbering = threading.Lock()
 
@@ -64,11 +96,9 @@ class CappedFolder:
         self._write(name, content)
         if is_favoured:
             self._mark(name)
-            self._favoured.append(_SavedFile(name, size))
-            self._favoured_size += size
+            self._favoured.add(_SavedFile(name, size))
         else:
-            self._files.append(_SavedFile(name, size))
-            self._size += size
+            self._ordinary.add(_SavedFile(name, size))
         self._last_number += 1
         return name
 
@@ -85,14 +115,14 @@ class CappedFolder:
         """
         self._read_if_needed()
         grown = _SavedFile(name, _size_on_disk(size))
-        other_growing_size = sum(self._counted_size(other) for other in spared if other != name)
+        other_growing_size = sum(self._ordinary.size_of(other) for other in spared if other != name)
         if grown.size_on_disk + other_growing_size > self._max_size:
             raise WorkerError(f"{self._cap_option} is too small for what is being recorded", "raise it")
-        self._forget(name)
-        insort(self._files, grown)
-        self._size += grown.size_on_disk
-        while self._size > self._max_size:
-            self.delete(next(file.name for file in self._files if file.name != name and file.name not in spared))
+        self._ordinary.discard(name)
+        self._ordinary.add(grown)
+        while self._ordinary.size > self._max_size:
+            finished = (file.name for file in self._ordinary.files if file.name != name and file.name not in spared)
+            self.delete(next(finished))
         self.check_room_to_grow()
 
     def check_room_to_grow(self) -> None:
@@ -103,44 +133,30 @@ class CappedFolder:
 
     def delete(self, name: str) -> None:
         self._unlink(name)
-        self._forget(name)
+        self._ordinary.discard(name)
 
     def make_room(self, size: int) -> None:
         """Deletes the oldest files until so many more bytes fit."""
         self._read_if_needed()
-        while (self._files or self._favoured) and self._size + self._favoured_size + size > self._max_size:
+        room_for_others = max(0, self._max_size - size)
+        while self._ordinary.size + self._favoured.size > room_for_others:
             if self._is_favoured_next_to_go():
-                self._unlink(self._favoured[0].name)
-                self._unlink(f"{_MARKS}/{self._favoured[0].name}")
-                self._favoured_size -= self._favoured.popleft().size_on_disk
+                self._unlink(self._favoured.oldest)
+                self._unlink(f"{_MARKS}/{self._favoured.oldest}")
+                self._favoured.drop_oldest()
             else:
-                self._unlink(self._files[0].name)
-                self._size -= self._files.popleft().size_on_disk
+                self._unlink(self._ordinary.oldest)
+                self._ordinary.drop_oldest()
 
     def explain(self, error: OSError) -> WorkerError:
         """Words a failure to write here, with its remedy."""
         return WorkerError(f"cannot write in {self.path}: {error.strerror}", disk_remedy(error, self._path_option))
 
-    def _index_of(self, name: str) -> Optional[int]:
-        """Finds a file that is not favoured. Each write of a clip does this, so it must not go through them all."""
-        index = bisect_left(self._files, _SavedFile(name, 0))
-        return index if index < len(self._files) and self._files[index].name == name else None
-
-    def _counted_size(self, name: str) -> int:
-        index = self._index_of(name)
-        return 0 if index is None else self._files[index].size_on_disk
-
-    def _forget(self, name: str) -> None:
-        index = self._index_of(name)
-        if index is not None:
-            self._size -= self._files[index].size_on_disk
-            del self._files[index]
-
     def _is_favoured_next_to_go(self) -> bool:
-        if not self._files:
+        if not self._ordinary.files:
             return True
-        has_more_than_its_share = self._favoured_size > _FAVOURED_SHARE * self._max_size
-        return has_more_than_its_share and self._favoured[0].name < self._files[0].name
+        has_more_than_its_share = self._favoured.size > _FAVOURED_SHARE * self._max_size
+        return has_more_than_its_share and self._favoured.oldest < self._ordinary.oldest
 
     def _mark(self, name: str) -> None:
         with suppress(OSError):  # the file is saved, and without its mark is only an ordinary one after a restart
@@ -185,10 +201,8 @@ class CappedFolder:
         names = sorted(filter(pattern.fullmatch, os.listdir(self.path)))
         files = [_SavedFile(name, _size_on_disk((self.path / name).stat().st_size)) for name in names]
         favoured_names = self._read_marks(names)
-        self._favoured = deque(file for file in files if file.name in favoured_names)
-        self._favoured_size = sum(file.size_on_disk for file in self._favoured)
-        self._files = deque(file for file in files if file.name not in favoured_names)
-        self._size = sum(file.size_on_disk for file in self._files)
+        self._favoured = _FileList(file for file in files if file.name in favoured_names)
+        self._ordinary = _FileList(file for file in files if file.name not in favoured_names)
         if names:
             with self._numbering:
                 self._last_number = max(self._last_number, int(names[-1].partition("-")[0]))

@@ -65,7 +65,7 @@ def draw(
     attributes: Mapping[int, Attributes] = _NO_ATTRIBUTES,
 ) -> np.ndarray:
     """Returns a copy of the picture with all drawn in. A classifier's labels become a list in the corner."""
-    canvas = picture.bgr().copy()
+    canvas = picture.canvas()
     captions = []
     for shape, text in figures.lines:
         captions += _draw_line(canvas, shape, text)

@@ -24,9 +24,13 @@ def explaining_ca_file(ca_file: Optional[Path], output: str) -> Iterator[None]:
         raise WorkerError(f"cannot use {ca_file}: {cause}", f"correct outputs.{output}.ca_file") from None
 
 
+def is_untrusted_certificate(error: BaseException) -> bool:
+    return isinstance(error, ssl.CertificateError) or getattr(error, "reason", None) == "CERTIFICATE_VERIFY_FAILED"
+
+
 def explain(error: BaseException, host: Optional[str], output: str) -> WorkerError:
     """Words a network error. It quotes nothing that the other side sent, nor more of the address than its host."""
-    if isinstance(error, ssl.CertificateError) or getattr(error, "reason", None) == "CERTIFICATE_VERIFY_FAILED":
+    if is_untrusted_certificate(error):
         remedy = f"check the board's date and the host's name, or give its authority in outputs.{output}.ca_file"
         return WorkerError(f"the certificate of {host} is not trusted", remedy)
     if isinstance(error, socket.timeout):

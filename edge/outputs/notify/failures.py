@@ -18,6 +18,7 @@ from typing import Iterator, NamedTuple, Optional
 
 import requests
 
+from edge.outputs.network import is_untrusted_certificate
 from edge.util.http import root_cause
 
 _HTTP_STATUS = re.compile(r"error=([1-5][0-9]{2})")  # ntfy adds two digits of its own
@@ -164,7 +165,7 @@ def _explain_error(wrapped: BaseException) -> SendFailure:
 
 
 def _explain_network_error(error: BaseException) -> SendFailure:
-    if isinstance(error, ssl.CertificateError) or getattr(error, "reason", None) == "CERTIFICATE_VERIFY_FAILED":
+    if is_untrusted_certificate(error):
         remedy = "check the board's date and the host's name, or add its authority to the system's"
         return SendFailure(FailureKind.OUTAGE, "the service's certificate is not trusted", remedy)
     if isinstance(error, ssl.SSLError):
