@@ -1,7 +1,7 @@
 // Signing in for editing, and signing out. Whoever may not even view gets sign-in.html instead of the page.
 
-import { $, el, fill, prose } from "./dom.js";
-import { Refusal, get, post, stayWhenSignedOut } from "./network.js";
+import { $, button, el, fill, prose } from "./dom.js";
+import { failureText, get, post, stayWhenSignedOut } from "./network.js";
 
 const TIMEOUT_SECONDS = 8;
 const NO_ANSWER = "The unit does not answer. Check the network, and try again.";
@@ -13,15 +13,12 @@ const tokenField = $("#edit-token");
 const submitButton = $("#sign-in .main");
 const signOutButton = $("#sign-out");
 
-function signInButton() {
-  return Object.assign(el("button", "sign-in", "Sign in to edit"), { type: "button" });
-}
-
 // Returns elements that say what it takes to edit, or none if this browser may.
 export function editingNote(state) {
   if (state.can_edit) return [];
   if (!state.editing_on) return [el("p", "editing-note", el("span", "", ...prose(HOW_TO_TURN_ON)))];
-  return [el("p", "editing-note", el("span", "", "Changes need the edit token."), signInButton())];
+  const signInButton = button("sign-in", "Sign in to edit");
+  return [el("p", "editing-note", el("span", "", "Changes need the edit token."), signInButton)];
 }
 
 export function showAccount(state) {
@@ -91,7 +88,7 @@ signOutButton.onclick = async () => {
     await post("sign-out", {});
     location.reload();
   } catch (error) {
-    const text = error instanceof Refusal ? error.message : `Signing out may have failed. ${NO_ANSWER}`;
+    const text = failureText(error, `Signing out may have failed. ${NO_ANSWER}`);
     fill($("#sign-out-problem p"), ...prose(text));
     $("#sign-out-problem").showModal();
   }

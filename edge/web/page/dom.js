@@ -11,6 +11,11 @@ export function el(tag, className, ...children) {
   return element;
 }
 
+// A button that submits no form.
+export function button(className, ...children) {
+  return Object.assign(el("button", className, ...children), { type: "button" });
+}
+
 export function svg(tag, attributes, ...children) {
   const element = document.createElementNS("http://www.w3.org/2000/svg", tag);
   for (const [name, value] of Object.entries(attributes)) element.setAttribute(name, value);
@@ -35,6 +40,18 @@ export function fill(element, ...children) {
     else if (!old[index].isEqualNode(node)) old[index].replaceWith(node);
   });
   old.slice(fresh.length).forEach((node) => node.remove());
+}
+
+// Gives an element a text, and hides it while it has none.
+export function showText(element, text) {
+  element.textContent = text || "";
+  element.hidden = !text;
+}
+
+// Gives a menu its `choices`, each a pair of a value and a text. An open menu stays open if they are the same.
+export function offer(select, choices, chosen) {
+  fill(select, ...choices.map(([value, text]) => new Option(text, value)));
+  if (select.value !== chosen) select.value = chosen;
 }
 
 // Makes the children of `parent` these elements, moving as few as it can.

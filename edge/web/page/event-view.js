@@ -1,8 +1,8 @@
 // Shows one event with its picture and its clip: on the event's own page, and in the History view.
 
-import { el, fill, sleep } from "./dom.js";
+import { el, fill, showText, sleep } from "./dom.js";
 import { CLOCK_NOTE, details, fullTime, headline } from "./event-words.js";
-import { Refusal, getFrom, visible } from "./network.js";
+import { Refusal, failureText, getFrom, visible } from "./network.js";
 
 const CLIP_NOTES = new Map([
   ["coming", "The clip is about to begin."],
@@ -17,11 +17,6 @@ const TRIES_FOR_NEW_EVENT = 3; // a message can be faster than the store
 
 function part(tag, name, properties = {}) {
   return Object.assign(document.createElement(tag), { id: `event-${name}`, ...properties });
-}
-
-function say(element, text) {
-  element.textContent = text || "";
-  element.hidden = !text;
 }
 
 export class EventView {
@@ -44,7 +39,7 @@ export class EventView {
     this.picture.append(this.image);
     this.video.setAttribute("aria-label", "The clip of the event");
     this.video.onerror = () => {
-      if (this.clipState !== "recording") say(this.clipNote, CANNOT_PLAY);
+      if (this.clipState !== "recording") showText(this.clipNote, CANNOT_PLAY);
     };
     container.replaceChildren(
       el("header", "", this.headline, this.details),
@@ -60,7 +55,7 @@ export class EventView {
   showWords(event) {
     fill(this.headline, ...headline(event));
     this.details.textContent = [event.device, fullTime(event), ...details(event)].filter(Boolean).join(" · ");
-    say(this.clockNote, event.clock_synced ? "" : CLOCK_NOTE);
+    showText(this.clockNote, event.clock_synced ? "" : CLOCK_NOTE);
   }
 
   // Asks for the event until nothing about it can change any more. `onShown` is called after each answer.
@@ -75,7 +70,7 @@ export class EventView {
         onShown();
         if (!["coming", "recording"].includes(answer.clip)) return;
       } catch (error) {
-        say(this.problem, error instanceof Refusal ? error.message : "The unit does not answer. Trying again.");
+        showText(this.problem, failureText(error, "The unit does not answer. Trying again."));
         if (error instanceof Refusal && error.status !== 503 && tries >= TRIES_FOR_NEW_EVENT) return;
       }
       await sleep(1);
@@ -90,14 +85,14 @@ export class EventView {
   }
 
   show({ event, picture, clip }) {
-    say(this.problem, "");
+    showText(this.problem, "");
     this.showWords(event);
     this.picture.hidden = !picture;
     if (picture && !this.picture.href) {
       this.picture.href = this.root + picture;
       this.image.src = this.root + picture;
     }
-    say(this.pictureNote, event.snapshot && !picture ? PICTURE_IS_GONE : "");
+    showText(this.pictureNote, event.snapshot && !picture ? PICTURE_IS_GONE : "");
     if (clip !== this.clipState) this.showClip(event.clip, clip);
   }
 
@@ -108,7 +103,7 @@ export class EventView {
     this.video.hidden = !exists;
     if (exists) this.loadClip(`${address}?${state}`); // under the same address, it would keep the old bytes
     Object.assign(this.download, { href: address, hidden: !exists || state === "recording" });
-    say(this.clipNote, CLIP_NOTES.get(state));
+    showText(this.clipNote, CLIP_NOTES.get(state));
   }
 
   // A player keeps the length that a clip had when it was loaded, so a clip that has grown is loaded again.

@@ -14,6 +14,11 @@ export class Refusal extends Error {
   }
 }
 
+// Returns the unit's own words for a request that failed, or `noAnswer` if it gave none.
+export function failureText(error, noAnswer = "The unit does not answer.") {
+  return error instanceof Refusal ? error.message : noAnswer;
+}
+
 export const get = (path, as = "json") => getFrom(`page/${path}`, as, TIMEOUT_SECONDS);
 export const getFrom = (address, as = "json", seconds = TIMEOUT_SECONDS) => request(address, {}, as, seconds);
 

@@ -1,6 +1,6 @@
 // The chart's controls: which line or route, label and period it shows. It fetches that period and keeps it fresh.
 
-import { $, el, fill } from "../dom.js";
+import { $, fill, offer } from "../dom.js";
 import { get, poll } from "../network.js";
 import { timeZoneNote } from "../words.js";
 import { showBars, startBars } from "./bars.js";
@@ -18,7 +18,6 @@ let refreshDue = 0; // by performance.now()
 
 const control = (name) => $(`#count-chart [name=${name}]`);
 const keyOf = ({ kind, camera, name }) => JSON.stringify([kind, camera, name]);
-const option = (value, text) => Object.assign(el("option", "", text), { value });
 
 async function load() {
   const number = ++requestNumber;
@@ -42,23 +41,22 @@ async function load() {
 }
 
 // A refresh leaves a list alone while it has the focus, since it may be open under a finger.
-function offer(select, options, value, isRefresh) {
-  if (isRefresh && document.activeElement === select && select.value === value) return;
-  fill(select, ...options);
-  select.value = value;
+function offerUnlessInUse(select, choices, value, isRefresh) {
+  const isInUse = document.activeElement === select && select.value === value;
+  if (!(isRefresh && isInUse)) offer(select, choices, value);
 }
 
-function figureOption(figure) {
+function figureChoice(figure) {
   const notes = [figure.camera];
   if (figure.kind === "routes") notes.push("route");
   if (figure.removed) notes.push("removed");
-  return option(keyOf(figure), `${figure.name} (${notes.join(", ")})`);
+  return [keyOf(figure), `${figure.name} (${notes.join(", ")})`];
 }
 
-function labelOptions(figure) {
+function labelChoices(figure) {
   const labels = new Set(figure.intervals.flatMap((counts) => counts.labels.map((row) => row.label)));
   if (chosen.label !== null) labels.add(chosen.label);
-  return [option("null", "All labels"), ...[...labels].sort().map((label) => option(JSON.stringify(label), label))];
+  return [["null", "All labels"], ...[...labels].sort().map((label) => [JSON.stringify(label), label])];
 }
 
 // The intervals that are still to come are left out of the file.
@@ -101,8 +99,8 @@ function render(isRefresh) {
   for (const selector of ["#count-drawing", ".count-choices", "#count-download"]) $(selector).hidden = !figure;
   if (!figure) return;
   chosen.figure ??= keyOf(figure); // so that a new line does not take its place
-  offer(control("figure"), shown.figures.map(figureOption), keyOf(figure), isRefresh);
-  offer(control("label"), labelOptions(figure), JSON.stringify(chosen.label), isRefresh);
+  offerUnlessInUse(control("figure"), shown.figures.map(figureChoice), keyOf(figure), isRefresh);
+  offerUnlessInUse(control("label"), labelChoices(figure), JSON.stringify(chosen.label), isRefresh);
   $("#count-download").href = downloadAddress(figure);
   showBars(shown, figure, chosen.label);
 }

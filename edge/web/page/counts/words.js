@@ -2,7 +2,7 @@
 //
 // A time comes as in 2026-03-01T09:00:00+01:00, and is shown as it is written. The browser's own zone plays no part.
 
-import { Refusal } from "../network.js";
+import { failureText } from "../network.js";
 import { watchedText } from "../words.js";
 
 export const speedText = (kmh) => (kmh === null ? "–" : kmh.toFixed(1));
@@ -26,5 +26,5 @@ export function coverageText(counts) {
 }
 
 export function problemText(error) {
-  return `These counts are not up to date. ${error instanceof Refusal ? error.message : "The unit does not answer."}`;
+  return `These counts are not up to date. ${failureText(error)}`;
 }

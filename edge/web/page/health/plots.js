@@ -10,7 +10,7 @@ const PLOTS = [
   { key: "power", title: "Power", unit: "W", digits: 1 },
 ];
 const SPANS = [120, 300, 600, 1800, 3600]; // seconds; a young daemon's plots would otherwise be empty
-let history = null;
+let lastHour = null;
 let span = SPANS[0];
 let pointed = null; // the age in seconds at which the pointer is
 
@@ -25,7 +25,7 @@ function limits(values, floats) {
 
 // A missing reading leaves a gap. Each stretch starts with a dot, so that a lone reading shows.
 function path(values, x, y) {
-  const { ages, step } = history;
+  const { ages, step } = lastHour;
   const joined = (index) => index > 0 && values[index - 1] !== null && ages[index - 1] - ages[index] < 3 * step;
   const place = (index) => `${x(ages[index])} ${y(values[index])}`;
   const command = (value, index) => {
@@ -36,7 +36,7 @@ function path(values, x, y) {
 }
 
 function plot({ key, title, unit, digits, scale = 1, floats, named }, index) {
-  const curves = history.curves.filter((curve) => curve.plot === key);
+  const curves = lastHour.curves.filter((curve) => curve.plot === key);
   const heading = el("h3", "", title, el("span", "", ` ${unit}`));
   if (!curves.length) return el("div", "plot empty", heading, el("p", "quiet", "No sensor"));
   const series = curves.map(({ values }) => values.map((value) => (value === null ? null : value * scale)));
@@ -45,18 +45,19 @@ function plot({ key, title, unit, digits, scale = 1, floats, named }, index) {
   const y = (value) => (high - value) / (high - low);
   const reading = (values, number) => {
     const text = values[index] === null ? "–" : values[index].toFixed(digits);
-    return el("span", named ? `named curve-${number % 6}` : "", named ? `${curves[number].name} ` : "", el("b", "", text));
+    if (!named) return el("span", "", el("b", "", text));
+    return el("span", `named curve-${number % 6}`, `${curves[number].name} `, el("b", "", text));
   };
   const lines = series.map((values, number) => svg("path", { class: `curve-${number % 6}`, d: path(values, x, y) }));
   const chart = el("div", "chart", sheet(...lines), el("span", "high", `${high}`), el("span", "low", `${low}`));
-  if (pointed !== null) chart.appendChild(el("span", "cursor")).style.left = percent(x(history.ages[index]));
+  if (pointed !== null) chart.appendChild(el("span", "cursor")).style.left = percent(x(lastHour.ages[index]));
   return el("div", "plot", heading, chart, el("p", "readings", ...series.map(reading)));
 }
 
 function render() {
-  const distances = history.ages.map((age) => Math.abs(age - (pointed ?? 0)));
+  const distances = lastHour.ages.map((age) => Math.abs(age - (pointed ?? 0)));
   const index = distances.indexOf(Math.min(...distances));
-  fill($("#span"), pointed === null ? `last ${duration(span)}` : `${duration(history.ages[index])} ago`);
+  fill($("#span"), pointed === null ? `last ${duration(span)}` : `${duration(lastHour.ages[index])} ago`);
   fill($("#plots"), ...PLOTS.map((description) => plot(description, index)));
 }
 
@@ -71,7 +72,7 @@ function moveByKey(event) {
   const steps = { ArrowLeft: 1, ArrowRight: -1 }[event.key];
   if (!steps || event.altKey || event.metaKey) return; // with those, the keys go back and forward
   event.preventDefault();
-  const age = Math.min((pointed ?? 0) + steps * history.step, history.ages[0] ?? 0);
+  const age = Math.min((pointed ?? 0) + steps * lastHour.step, lastHour.ages[0] ?? 0);
   pointed = age > 0 ? age : null;
   render();
 }
@@ -82,8 +83,8 @@ function showPresent() {
 }
 
 export function showPlots(latest) {
-  history = latest;
-  span = SPANS.find((seconds) => seconds >= history.ages[0]) || SPANS[0];
+  lastHour = latest;
+  span = SPANS.find((seconds) => seconds >= lastHour.ages[0]) || SPANS[0];
   $("#plots").onpointerdown = $("#plots").onpointermove = $("#plots").onpointerleave = point;
   $("#plots").onkeydown = moveByKey;
   $("#plots").onblur = showPresent;

@@ -1,9 +1,9 @@
 // The card of the alerts: the latest ones, and a switch for each.
 
 import { editingNote } from "../account.js";
-import { $, arrange, el, fill, prose } from "../dom.js";
+import { $, arrange, button, el, fill, prose, showText } from "../dom.js";
 import { shortTime } from "../event-words.js";
-import { Refusal, post } from "../network.js";
+import { failureText, post } from "../network.js";
 import { thumbnail } from "./event-dialog.js";
 import { EventFeed } from "./feed.js";
 
@@ -16,8 +16,8 @@ class AlertSwitch {
     this.run = null;
     this.switchedAt = -Infinity; // by the unit's clock
     this.word = el("span", "quiet");
-    this.button = el("button", "", el("b", "", name), this.word, el("span", "track"));
-    Object.assign(this.button, { type: "button", role: "switch", ariaLabel: name, onclick: () => this.toggle() });
+    this.button = button("", el("b", "", name), this.word, el("span", "track"));
+    Object.assign(this.button, { role: "switch", ariaLabel: name, onclick: () => this.toggle() });
     this.element = el("li", "", this.button);
   }
 
@@ -43,7 +43,7 @@ class AlertSwitch {
       this.switchedAt = (await post("switch", { alert: this.name, on })).at;
       this.show(on);
     } catch (error) {
-      fill($("#switch-problem"), ...prose(`${this.name}: ${error instanceof Refusal ? error.message : NO_ANSWER}`));
+      fill($("#switch-problem"), ...prose(`${this.name}: ${failureText(error, NO_ANSWER)}`));
     }
     this.button.ariaBusy = "false";
   }
@@ -84,11 +84,10 @@ export class AlertsCard {
 
   showProgress({ isLoading, isEmpty, problem }) {
     const hasNone = isEmpty && !isLoading;
-    fill($("#latest-alerts-note"), hasNone ? problem || "No alert is stored." : "");
-    $("#latest-alerts-note").hidden = !hasNone;
+    showText($("#latest-alerts-note"), hasNone ? problem || "No alert is stored." : "");
   }
 
   showNew(text) {
-    Object.assign($("#new-alerts"), { textContent: text, hidden: !text });
+    showText($("#new-alerts"), text);
   }
 }

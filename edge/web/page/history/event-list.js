@@ -1,6 +1,6 @@
 // The list of stored events. It changes only when the user asks, so that no row moves under a finger.
 
-import { $, el, fill } from "../dom.js";
+import { $, el, fill, showText } from "../dom.js";
 import { CLOCK_NOTE, clockTime, dayWords, details, headline } from "../event-words.js";
 import { timeZoneNote } from "../words.js";
 import { thumbnail } from "./event-dialog.js";
@@ -83,7 +83,7 @@ export class EventList {
   }
 
   showNew(text) {
-    Object.assign($("#new-events"), { textContent: text, hidden: !text });
+    showText($("#new-events"), text);
   }
 
   // While the store cannot be written, new events are in memory only. Their absence must not pass for quiet.

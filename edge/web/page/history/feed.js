@@ -1,6 +1,6 @@
 // Fetches the stored events that match a filter, page by page, and counts those that are stored afterwards.
 
-import { Refusal, get, poll, visible } from "../network.js";
+import { failureText, get, poll, visible } from "../network.js";
 
 const MOST_COUNTED = 99; // new events. Beyond that, the unit is not asked again
 const STORE_WAS_REPLACED = 410;
@@ -80,7 +80,7 @@ export class EventFeed {
 
   showProgress() {
     const { isLoading, isAtEnd, shown, error } = this.search;
-    const problem = error && (error instanceof Refusal ? error.message : "The unit does not answer.");
+    const problem = error && failureText(error);
     this.listener.showProgress({ isLoading, isAtEnd, isEmpty: !shown, problem });
   }
 }

@@ -1,6 +1,6 @@
 // The filters above the list. They only change the address, and show what it says.
 
-import { fill } from "../dom.js";
+import { offer } from "../dom.js";
 import { addressWith, settings } from "./address.js";
 
 const TYPES = [
@@ -28,11 +28,9 @@ const PERIODS = [
 const FITS_A_FIELD = /^(\d{4}-\d\d-\d\dT\d\d:\d\d)?$/;
 
 // A value from the address is offered too, such as a camera that has been removed since.
-function offer(select, choices, value, words = value) {
+function offerWith(select, choices, value, words = value) {
   const isKnown = choices.some(([choice]) => choice === value);
-  const all = isKnown ? choices : [...choices, [value, words]];
-  fill(select, ...all.map(([choice, text]) => new Option(text, choice)));
-  select.value = value;
+  offer(select, isKnown ? choices : [...choices, [value, words]], value);
 }
 
 const withAll = (names) => [["", "All"], ...names.map((name) => [name, name])];
@@ -72,9 +70,9 @@ export class Filters {
     if (shownFor === this.shownFor) return;
     this.shownFor = shownFor;
 
-    offer(this.fields.camera, withAll(cameras), value("camera"));
-    offer(this.fields.type, TYPES, value("type"));
-    offer(this.fields.label, withAll(labels), value("label"));
+    offerWith(this.fields.camera, withAll(cameras), value("camera"));
+    offerWith(this.fields.type, TYPES, value("type"));
+    offerWith(this.fields.label, withAll(labels), value("label"));
     this.showPeriod(value("since"), value("until"));
   }
 
@@ -82,7 +80,7 @@ export class Filters {
     const fitsFields = FITS_A_FIELD.test(since) && FITS_A_FIELD.test(until);
     const isRange = fitsFields && Boolean(this.wantsRange || since || until);
     const words = `${since || "start"} to ${until || "now"}`;
-    offer(this.fields.period, PERIODS, isRange ? CHOSEN_BY_HAND : `${since}|${until}`, words);
+    offerWith(this.fields.period, PERIODS, isRange ? CHOSEN_BY_HAND : `${since}|${until}`, words);
     for (const [name, moment] of Object.entries({ since, until })) {
       const field = this.fields[name];
       field.parentElement.hidden = !isRange;

@@ -39,27 +39,27 @@ export class Camera {
     fill($(".cover", this.card), reason || "");
   }
 
-  update(scene, state) {
+  update(cameraState, state) {
     if (this.run !== state.status.run) {
       // A restarted daemon numbers its frames and tracks afresh.
       this.run = state.status.run;
       this.serial = 0;
       this.trails = new Map();
     }
-    this.scene = scene;
-    this.cover(scene.no_picture);
-    if (!scene.no_picture && !this.takenAt) fill($(".cover", this.card), "Waiting for a frame");
+    this.cameraState = cameraState;
+    this.cover(cameraState.no_picture);
+    if (!cameraState.no_picture && !this.takenAt) fill($(".cover", this.card), "Waiting for a frame");
     const age = (performance.now() - this.takenAt) / 1000;
     const fps = new Map(Object.entries(state.status.cameras)).get(this.name)?.detect_fps ?? 0;
     const old = age > OLD_SECONDS && this.onScreen ? ` · picture is ${duration(age)} old` : "";
     fill($(".rate", this.card), `${fps.toFixed(1)} fps${old}`);
     this.showCounts(this.today);
-    this.editor.update(scene, state);
+    this.editor.update(cameraState, state);
   }
 
   showCounts(today) {
     this.today = today;
-    fill($(".counts", this.card), ...tiles(this.scene, today));
+    fill($(".counts", this.card), ...tiles(this.cameraState, today));
   }
 
   async follow() {

@@ -1,7 +1,7 @@
 // A camera's editor. It joins the draft, the picture and the form, and saves the draft on the unit.
 
 import { $, fill } from "../dom.js";
-import { Refusal, post } from "../network.js";
+import { failureText, post } from "../network.js";
 import { Draft, NAMED_KINDS, isSameFigure, listFigures } from "./draft.js";
 import { ARROWS, FigureForm } from "./figure-form.js";
 import { FigureLayer } from "./figures.js";
@@ -49,7 +49,7 @@ export class Editor {
     this.form = $(".editor", card);
     this.fields = this.form.elements;
     this.storageKey = `draft ${location.pathname} ${cameraName}`;
-    this.scene = null; // the camera's part of /page/state
+    this.cameraState = null; // the camera's part of /page/state
     this.state = null;
     this.isSaving = false;
     this.nextStateMayBeOld = false;
@@ -94,14 +94,14 @@ export class Editor {
     this.form.onkeydown = this.sketch.element.onkeydown = (event) => this.pressKey(event);
   }
 
-  update(scene, state) {
+  update(cameraState, state) {
     this.state = state;
     // A request for the state may have been under way during a save.
     if (this.nextStateMayBeOld) {
       this.nextStateMayBeOld = false;
     } else {
-      this.scene = scene;
-      const applied = this.draft.follow(scene.figures);
+      this.cameraState = cameraState;
+      const applied = this.draft.follow(cameraState.figures);
       if (applied.length) {
         this.outcome.say("ok", `The unit now uses your edit of ${inWords(applied)}.`);
         storeEdits(this.storageKey, this.draft.edits);
@@ -176,8 +176,8 @@ export class Editor {
     outcome.say("", "");
     this.render();
     try {
-      const { figures, saved } = await post("figures", { camera: this.scene.name, changes: draft.changes });
-      this.scene = { ...this.scene, figures, saved };
+      const { figures, saved } = await post("figures", { camera: this.cameraState.name, changes: draft.changes });
+      this.cameraState = { ...this.cameraState, figures, saved };
       this.nextStateMayBeOld = true;
       draft.forgetEdits();
       draft.follow(figures);
@@ -185,7 +185,7 @@ export class Editor {
       outcome.say("ok", SAVED);
     } catch (error) {
       // Where only the answer was lost, the unit's state may have shown meanwhile that it uses the edits.
-      if (this.hasUnsavedEdits) outcome.say("critical", error instanceof Refusal ? error.message : NO_ANSWER);
+      if (this.hasUnsavedEdits) outcome.say("critical", failureText(error, NO_ANSWER));
       else outcome.say("ok", SAVED);
     }
     this.isSaving = false;
@@ -213,10 +213,10 @@ export class Editor {
     const hadFocus = this.form.contains(focused);
     this.layer.show(this.emphasisedFigures());
     this.sketch.render();
-    this.figureForm.render(this.scene);
+    this.figureForm.render(this.cameraState);
     const problems = draftProblems(draft);
     const isReady = this.hasUnsavedEdits && !problems.length && !this.figureForm.typingProblems.size;
-    this.outcome.render(this.scene, this.state, problems, isReady);
+    this.outcome.render(this.cameraState, this.state, problems, isReady);
     this.renderTools();
     this.renderActions(isReady);
     // A button that has gone, or been disabled, would leave the keyboard nowhere.

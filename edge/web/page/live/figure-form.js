@@ -1,6 +1,6 @@
 // The list of a draft's figures, and the fields of the selected one. With these, no pointer is needed.
 
-import { $, arrange, el, fill } from "../dom.js";
+import { $, arrange, button, el, fill, offer } from "../dom.js";
 import { NAMED_KINDS, capitalised, describe, isSameFigure, keyOf, metres } from "./draft.js";
 import { shifted, withCornerAfter, withCornerAt } from "./geometry.js";
 import { MOST_CORNERS, nameProblem } from "./problems.js";
@@ -15,14 +15,6 @@ export const ARROWS = new Map([
 const STEP = 0.005; // of the picture's side
 const LARGE_STEP = 0.05;
 const DISTANCE_PROBLEM = "Give a distance from 0.1 to 100000 metres, or none.";
-
-const button = (className, ...children) => Object.assign(el("button", className, ...children), { type: "button" });
-
-// `choices` holds pairs of a text and a value. An open menu stays open, as its options are kept if they are the same.
-function offer(select, choices, chosen) {
-  fill(select, ...choices.map(([text, value]) => new Option(text, value)));
-  if (select.value !== chosen) select.value = chosen;
-}
 
 export class FigureForm {
   // `changed` is called whenever the draft has changed.
@@ -127,10 +119,10 @@ export class FigureForm {
     $('.figure-list [aria-pressed="true"]', this.form)?.focus({ preventScroll: true });
   }
 
-  // `scene` is the camera's part of /page/state.
-  render(scene) {
+  // `cameraState` is the camera's part of /page/state.
+  render(cameraState) {
     const { selected } = this.draft;
-    this.renderList(scene);
+    this.renderList(cameraState);
     this.renderTypedFields(selected);
     $(".selected-figure", this.form).hidden = !selected;
     if (!selected) return;
@@ -138,16 +130,16 @@ export class FigureForm {
       part.hidden = !part.dataset.kinds.split(" ").includes(selected.kind);
     }
     fill($("h3", this.form), capitalised(describe(selected)));
-    fill($(".about-figure", this.form), this.about(selected, scene));
+    fill($(".about-figure", this.form), this.about(selected, cameraState));
     if (selected.kind === "routes") {
       this.renderRoute(selected);
     } else {
-      this.renderClasses(selected, scene.labels);
+      this.renderClasses(selected, cameraState.labels);
       this.renderCorners(selected);
     }
   }
 
-  renderList(scene) {
+  renderList(cameraState) {
     const { draft } = this;
     const earlier = this.entries;
     this.entries = new Map();
@@ -156,7 +148,7 @@ export class FigureForm {
       const entry = earlier.get(words) ?? button(figure.kind);
       let mark = "";
       if (this.isUnsaved(figure)) mark = el("small", "", " unsaved");
-      else if (scene.saved.includes(keyOf(figure))) mark = el("small", "", " from page");
+      else if (cameraState.saved.includes(keyOf(figure))) mark = el("small", "", " from page");
       fill(entry, el("span", "", capitalised(words)), mark);
       entry.setAttribute("aria-pressed", isSameFigure(figure, draft.selection));
       entry.onclick = () => {
@@ -175,14 +167,14 @@ export class FigureForm {
     return !draft.valueInUse("ignore").some((mask) => String(mask) === String(figure.points));
   }
 
-  about(figure, scene) {
+  about(figure, cameraState) {
     const key = keyOf(figure);
     const isGone = ({ kind, after }) => kind === figure.kind && after === null;
     const mayBeRenamed = NAMED_KINDS.includes(figure.kind) && this.draft.changes.some(isGone);
     if (mayBeRenamed && !this.draft.valueInUse(key)) {
       return "Counts are kept by name. Earlier ones stay under the old name, and this one starts afresh.";
     }
-    if (scene.saved.includes(key)) return "It was saved from this page, and overrides the configuration files.";
+    if (cameraState.saved.includes(key)) return "It was saved from this page, and overrides the configuration files.";
     return "";
   }
 
@@ -205,7 +197,7 @@ export class FigureForm {
   renderRoute({ options }) {
     const lines = this.draft.names("lines");
     for (const end of ["from", "to"]) {
-      const gone = lines.includes(options[end]) ? [] : [[`${options[end]} (gone)`, options[end]]];
+      const gone = lines.includes(options[end]) ? [] : [[options[end], `${options[end]} (gone)`]];
       offer(this.fields[end], [...gone, ...lines.map((name) => [name, name])], options[end]);
     }
   }
@@ -213,7 +205,7 @@ export class FigureForm {
   renderClasses({ options }, labels) {
     const { classes } = this;
     const others = labels.filter((label) => !classes.includes(label)).sort((one, other) => one.localeCompare(other));
-    offer(this.fields.label, [[classes.length ? "add…" : "all", ""], ...others.map((label) => [label, label])], "");
+    offer(this.fields.label, [["", classes.length ? "add…" : "all"], ...others.map((label) => [label, label])], "");
     const chips = classes.map((label) => {
       const chip = Object.assign(button("", el("bdi", "", label), " ×"), { value: label });
       chip.setAttribute("aria-label", `Remove the class ${label}`);
@@ -227,8 +219,8 @@ export class FigureForm {
     const { fields } = this;
     const { corner } = this.draft;
     const word = figure.kind === "lines" ? "end" : "corner";
-    const choices = figure.points.map((_, index) => [`${word} ${index + 1}`, index]);
-    offer(fields.corner, [["all of it", ""], ...choices], String(corner ?? ""));
+    const choices = figure.points.map((_, index) => [index, `${word} ${index + 1}`]);
+    offer(fields.corner, [["", "all of it"], ...choices], String(corner ?? ""));
     fields.addCorner.disabled = figure.points.length >= MOST_CORNERS;
     fields.removeCorner.disabled = !isPolygon(figure) || corner === null || figure.points.length <= 3;
   }

@@ -1,14 +1,14 @@
 // What becomes of a draft: its problems and conflicts, the unit's answer, and the YAML for the configuration.
 
 import { editingNote } from "../account.js";
-import { $, el, fill, prose } from "../dom.js";
+import { $, button, el, fill, prose } from "../dom.js";
 import { NAMED_KINDS, capitalised, describe, splitKey } from "./draft.js";
 import { toYaml } from "./yaml.js";
 
 export const inWords = (keys) => keys.map((key) => describe(splitKey(key))).join(", ");
 
 function conflictNotice(key) {
-  const choice = (text, name) => Object.assign(el("button", "", text), { type: "button", name, value: key });
+  const choice = (text, name) => Object.assign(button("", text), { name, value: key });
   const words = `${capitalised(inWords([key]))} changed on the unit while you were editing, and not as in your draft.`;
   const choices = el("div", "row", choice("Keep mine", "keepMine"), choice("Take the unit’s", "takeTheirs"));
   return el("div", "notice degraded", el("p", "", words), choices);
@@ -42,7 +42,7 @@ export class Outcome {
   }
 
   // `problems` are the draft's own, and `isReady` tells whether it has edits that can be given to the unit.
-  render(scene, state, problems, isReady) {
+  render(cameraState, state, problems, isReady) {
     const { form } = this;
     fill($(".problems", form), ...problems.map((problem) => el("p", "notice degraded", problem)));
     fill($(".conflicts", form), ...this.draft.conflicts.map(conflictNotice));
@@ -50,8 +50,8 @@ export class Outcome {
     if (state.can_edit !== this.couldEdit) $(".as-yaml", form).open = !state.can_edit;
     this.couldEdit = state.can_edit;
     $(".as-yaml", form).hidden = !isReady;
-    $(".layer-caution", form).hidden = !scene.saved.some((key) => this.draft.edits.has(key));
-    this.renderYaml(isReady ? toYaml(scene, this.draft) : "");
+    $(".layer-caution", form).hidden = !cameraState.saved.some((key) => this.draft.edits.has(key));
+    this.renderYaml(isReady ? toYaml(cameraState, this.draft) : "");
   }
 
   renderYaml(yaml) {

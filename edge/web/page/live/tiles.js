@@ -18,18 +18,18 @@ function todayWords(counted) {
   return `today · ${watchedText(counted.coverage)}`;
 }
 
-// `scene` is the camera's part of /page/state. `today` is /page/counts/today, or null before its first answer.
-export function tiles(scene, today) {
-  const find = (kind, name) => today?.[kind].find((row) => row.camera === scene.name && row.name === name);
-  const lines = Object.keys(scene.figures.lines).map((name) => {
+// `cameraState` is the camera's part of /page/state. `today` is /page/counts/today, or null before its first answer.
+export function tiles(cameraState, today) {
+  const find = (kind, name) => today?.[kind].find((row) => row.camera === cameraState.name && row.name === name);
+  const lines = Object.keys(cameraState.figures.lines).map((name) => {
     const counted = find("lines", name);
     return tile("lines", name, todayWords(counted), number(counted?.in, "in"), number(counted?.out, "out"));
   });
-  const routes = Object.keys(scene.figures.routes).map((name) => {
+  const routes = Object.keys(cameraState.figures.routes).map((name) => {
     const counted = find("routes", name);
     return tile("routes", name, todayWords(counted), number(counted?.count, counted?.count === 1 ? "trip" : "trips"));
   });
-  const occupancy = Object.entries(scene.inside);
+  const occupancy = Object.entries(cameraState.inside);
   const zones = occupancy.map(([name, count]) => tile("zones", name, "now", number(count, "inside")));
   return [...lines, ...routes, ...zones];
 }

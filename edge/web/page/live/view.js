@@ -30,7 +30,7 @@ export function update(state) {
   cameras = new Map(state.cameras.map(({ name }) => [name, before.get(name) || new Camera(name)]));
   for (const [name, camera] of before) if (!cameras.has(name)) camera.end();
   arrange($("#cameras"), [...cameras.values()].map((camera) => camera.card));
-  for (const scene of state.cameras) cameras.get(scene.name).update(scene, state);
+  for (const cameraState of state.cameras) cameras.get(cameraState.name).update(cameraState, state);
   hasLines = anyLines(state);
 }
 

@@ -22,10 +22,10 @@ function inline(value) {
 const indented = (lines) => lines.map((line) => `  ${line}`);
 
 // Returns the options that the files may give a figure. Those of one that the page has saved are hidden behind it.
-function optionsInFiles(figure, scene, draft) {
+function optionsInFiles(figure, cameraState, draft) {
   const key = keyOf(figure);
   const inUse = Object.keys(draft.valueInUse(key) ?? {});
-  return scene.saved.includes(key) ? [...inUse, ...OPTIONAL[figure.kind]] : inUse;
+  return cameraState.saved.includes(key) ? [...inUse, ...OPTIONAL[figure.kind]] : inUse;
 }
 
 // Maps are merged, so an option that a file has, and the draft has not, must be taken back with null.
@@ -36,16 +36,16 @@ function namedFigure(name, options, earlierOptions) {
   return [`${text(name)}:`, ...indented(lines)];
 }
 
-// `scene` is the camera's part of /page/state.
-export function toYaml(scene, draft) {
+// `cameraState` is the camera's part of /page/state.
+export function toYaml(cameraState, draft) {
   const { changes } = draft;
   const lines = [];
   const needsTracking = changes.some(({ kind, after }) => NAMED_KINDS.includes(kind) && after);
-  if (needsTracking && scene.tracking === false) lines.push("tracking: true");
+  if (needsTracking && cameraState.tracking === false) lines.push("tracking: true");
   for (const kind of NAMED_KINDS) {
     const figures = changes
       .filter((change) => change.kind === kind)
-      .flatMap((change) => namedFigure(change.name, change.after, optionsInFiles(change, scene, draft)));
+      .flatMap((change) => namedFigure(change.name, change.after, optionsInFiles(change, cameraState, draft)));
     if (figures.length) lines.push(`${kind}:`, ...indented(figures));
   }
   if (draft.edits.has("ignore")) {
@@ -54,5 +54,5 @@ export function toYaml(scene, draft) {
     lines.push(masks.length ? "ignore:" : "ignore: null", ...indented(masks));
   }
   if (draft.edits.has("region")) lines.push(`region: ${inline(draft.value("region"))}`);
-  return ["cameras:", ...indented([`${text(scene.name)}:`, ...indented(lines)]), ""].join("\n");
+  return ["cameras:", ...indented([`${text(cameraState.name)}:`, ...indented(lines)]), ""].join("\n");
 }
