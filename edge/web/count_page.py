@@ -157,13 +157,12 @@ def _describe(view: DaemonView, figure: _CountedFigure, its_counts: Sequence[Fig
 
 def _zones(view: DaemonView) -> List[_JsonObject]:
     """Returns each zone's objects by label, or None for those while the camera is not being watched."""
-    occupancies = view.occupancy()
     zones = []
     for camera_name, camera in view.config.cameras.items():
-        in_zones = occupancies[camera_name].in_zones if camera_name in occupancies else {}
         for name in camera.zones:
+            by_label = view.objects_in_zone(camera_name, name)
             labels = None
-            if name in in_zones:
-                labels = [{"label": label, "count": count} for label, count in sorted(in_zones[name].items())]
+            if by_label is not None:
+                labels = [{"label": label, "count": count} for label, count in sorted(by_label.items())]
             zones.append({"camera": camera_name, "name": name, "labels": labels})
     return zones

@@ -65,17 +65,7 @@ def _encode(canvas: np.ndarray, max_side: Optional[int]) -> bytes:
     return encode_jpeg(canvas, quality)
 
 
-def _count_text(count: Optional[int]) -> str:
-    return "?" if count is None else str(count)
-
-
 def _annotate(frame: LiveFrame, figures: CameraFigures) -> np.ndarray:
-    zones = []
-    for zone in figures["zones"]:
-        zones.append((zone["points"], f"{zone['name']}: {_count_text(zone['inside'])} inside"))
-    lines = []
-    for line in figures["lines"]:
-        lines.append((line["points"], f"{line['name']}: {_count_text(line['in'])} in, {_count_text(line['out'])} out"))
-    region = Region.of(figures["region"], frame.picture.width, frame.picture.height) if figures["region"] else None
-    overlay = FigureOverlay(figures["ignore"], zones, lines, region)
+    region = Region.of(figures.region, frame.picture.width, frame.picture.height) if figures.region else None
+    overlay = FigureOverlay(figures.ignore, figures.zones, figures.lines, region)
     return draw(frame.picture, frame.detections, frame.labels, frame.tracks, overlay, frame.attributes)

@@ -1,9 +1,7 @@
 """All that the routes may read of the daemon."""
 
 import time
-from typing import Callable, List, Mapping, NamedTuple, Optional, Sequence
-
-from typing_extensions import TypedDict
+from typing import Callable, List, Mapping, NamedTuple, Optional, Sequence, Tuple
 
 from edge.config.lists import Shape
 from edge.config.options import CameraConfig, Config
@@ -41,21 +39,11 @@ class ModelSummary(NamedTuple):
     located: bool  # False for a classifier, which gives no boxes
 
 
-class ZoneCount(TypedDict):
-    name: str
-    points: Shape
-    inside: Optional[int]
+class CameraFigures(NamedTuple):
+    """What a snapshot or a stream shows of a camera's figures. Each zone and line comes with its caption."""
 
-
-# Not written as a class, because `in` is a keyword.
-LineCount = TypedDict("LineCount", {"name": str, "points": Shape, "in": Optional[int], "out": Optional[int]})
-
-
-class CameraFigures(TypedDict):
-    """A camera's zones, lines, masks and region, as pictures show them. A count that is not known is None."""
-
-    zones: List[ZoneCount]
-    lines: List[LineCount]
+    zones: List[Tuple[Shape, str]]
+    lines: List[Tuple[Shape, str]]
     ignore: Sequence[Shape]
     region: Optional[Rectangle]
 
@@ -122,33 +110,27 @@ class DaemonView:
             return "Paused for heat"
         return None
 
-    def figures(self, name: str) -> CameraFigures:
-        """Returns a camera's figures with their counts, for drawing into a snapshot or a stream."""
-        camera = self.config.cameras.get(name) or CameraConfig()  # it may just have been removed
-        return {
-            "zones": self._zone_counts(name, camera),
-            "lines": self._line_counts(name, camera),
-            "ignore": camera.ignore,
-            "region": camera.region,
-        }
+    def objects_in_zone(self, camera: str, zone: str) -> Optional[Mapping[str, int]]:
+        """Returns how many objects of each label are in a zone, or None while it is not watched."""
+        occupancy = self.occupancy().get(camera)
+        return occupancy.in_zones.get(zone) if occupancy else None
 
-    def _zone_counts(self, camera_name: str, camera: CameraConfig) -> List[ZoneCount]:
-        occupancy = self.occupancy().get(camera_name)
-        counts: List[ZoneCount] = []
-        for name, zone in camera.zones.items():
-            inside = None
-            if occupancy and name in occupancy.in_zones:
-                inside = sum(occupancy.in_zones[name].values())
-            counts.append({"name": name, "points": zone.points, "inside": inside})
-        return counts
+    def count_in_zone(self, camera: str, zone: str) -> Optional[int]:
+        by_label = self.objects_in_zone(camera, zone)
+        return None if by_label is None else sum(by_label.values())
 
-    def _line_counts(self, camera_name: str, camera: CameraConfig) -> List[LineCount]:
+    def figures(self, camera_name: str) -> CameraFigures:
+        camera = self.config.cameras.get(camera_name) or CameraConfig()  # it may just have been removed
+        zones = [(zone.points, self._zone_caption(camera_name, name)) for name, zone in camera.zones.items()]
+        lines = [(line.points, self._line_caption(camera_name, name)) for name, line in camera.lines.items()]
+        return CameraFigures(zones, lines, camera.ignore, camera.region)
+
+    def _zone_caption(self, camera: str, zone: str) -> str:
+        count = self.count_in_zone(camera, zone)
+        return f"{zone}: {'?' if count is None else count} inside"
+
+    def _line_caption(self, camera: str, line: str) -> str:
         totals = self._line_totals()
-        counts: List[LineCount] = []
-        for name, line in camera.lines.items():
-            count: LineCount = {"name": name, "points": line.points, "in": None, "out": None}
-            if totals is not None:
-                count["in"] = totals.get((camera_name, name, "in"), 0)
-                count["out"] = totals.get((camera_name, name, "out"), 0)
-            counts.append(count)
-        return counts
+        if totals is None:
+            return f"{line}: ? in, ? out"
+        return f"{line}: {totals.get((camera, line, 'in'), 0)} in, {totals.get((camera, line, 'out'), 0)} out"
