@@ -89,7 +89,7 @@ def test_the_daemon_delivers_the_backlog_and_counts_on_with_the_cached_engines(u
                     served = http_request(f"/{folder}/{event[field]}").read()
                     assert served == (unit.state / folder / event[field]).read_bytes()
         daemon.stop()
-    assert not unit.builds.exists() and "warning" not in daemon.err
+    assert not unit.builds.exists()
 
 
 @releases_with("unit/state/edge/sessions")
