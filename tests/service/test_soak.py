@@ -116,10 +116,11 @@ class Soak:
     def shiftable_clock(self):
         """Returns the environment in which `set_clock_broken` moves a process's clock."""
         (self.folder / "python").mkdir()
-        (self.folder / "python/sitecustomize.py").write_text(SHIFTED_CLOCK)
+        # The variable is set here, because a plug-in would not inherit it.
+        setting = f"import os; os.environ['CLOCK_SHIFT'] = {str(self.folder / 'shift')!r}"
+        (self.folder / "python/sitecustomize.py").write_text(setting + SHIFTED_CLOCK)
         self.set_clock_broken(False)
-        path = f"{self.folder / 'python'}:{os.environ['PYTHONPATH']}"
-        return {"PYTHONPATH": path, "CLOCK_SHIFT": str(self.folder / "shift")}
+        return {"PYTHONPATH": f"{self.folder / 'python'}:{os.environ['PYTHONPATH']}"}
 
     # Faults.
 
