@@ -29,6 +29,8 @@ class AlertMemoryFile(Worker):
     Only the main thread calls it. `events_are_stored` tells whether the store has every event published so far.
     """
 
+    LONGEST_PAUSE = 5.0  # a try on the disk costs little, and until one succeeds a restart repeats alerts
+
     def __init__(self, state: Path, events_are_stored: Callable[[], bool]) -> None:
         super().__init__("alert_memory")
         self.is_in_use = False

@@ -113,11 +113,12 @@ def test_a_damaged_file_is_reported_and_replaced(opened, tmp_path):
     assert file.status()["problem"] is None
 
 
-def test_a_file_that_cannot_be_written_is_reported_and_tried_again(opened, tmp_path):
+def test_a_file_that_cannot_be_written_is_reported_and_soon_tried_again(opened, tmp_path, monkeypatch):
+    monkeypatch.setattr(AlertMemoryFile, "FIRST_PAUSE", 1000)  # as after many failures, which lengthen the pause
     (tmp_path / "state").write_text("in the way")
     file = opened()
     file.save_if_due(memory_with())
     assert "cannot write" in until(lambda: file.status()["problem"])
     (tmp_path / "state").unlink()
-    until(lambda: file.status()["problem"] is None)
+    until(lambda: file.status()["problem"] is None, 25)
     assert opened().found == memory_with(alerts=0)
