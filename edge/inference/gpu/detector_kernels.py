@@ -1,5 +1,6 @@
 """The host's side of the kernels that run around the engine: their launches and their result."""
 
+import math
 import struct
 from typing import Any, Mapping
 
@@ -13,6 +14,7 @@ from edge.inference.gpu.device import BLOCK, DeviceMemory, blocks_for
 from edge.inference.gpu.frames import LookBatch
 from edge.models.layout import Head, ModelLayout
 
+_ROWS_PER_THREAD = 4  # as in kernels/letterbox.cu
 _COUNTS = struct.Struct("4i")  # structs.COUNTS again, since `struct` reads four numbers faster than numpy does
 
 
@@ -63,7 +65,8 @@ class DetectorKernels:
         self._inputs_address = memory.upload(structs.input_structs(layout, addresses))
         jobs = structs.job_structs(layout, selection, addresses, self.result_format.bytes_per_frame, memory)
         self._jobs_address = memory.upload(jobs)
-        self._pixel_grid = (blocks_for(layout.input.width * layout.input.height), layout.batch)
+        strips = math.ceil(layout.input.height / _ROWS_PER_THREAD)
+        self._pixel_grid = (blocks_for(layout.input.width * strips), layout.batch)
         self._row_grid = (blocks_for(layout.head.rows), layout.batch)
         self._frame_grid = (1, layout.batch)
 

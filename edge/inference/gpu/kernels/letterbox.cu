@@ -1,5 +1,8 @@
-// Colour conversion, resizing, padding and normalising, with a thread for each pixel of the input.
+// Colour conversion, resizing, padding and normalising, with a thread for a few pixels of the input.
 // Its twin is edge/inference/cpu/letterbox.py. Linear sampling is in fixed point, to round as OpenCV does.
+
+// A thread fills this many pixels below each other, which share the reading of the structs and the column's arithmetic.
+#define ROWS_PER_THREAD 4
 
 struct Pixel {
     int channel[3];  // blue, green, red
@@ -9,10 +12,12 @@ struct Pixel {
 __device__ inline int to_level(int fixed) { return min(max(fixed >> 20, 0), 255); }
 
 // Returns a pixel of the look's region.
+// With the format known at compile time there is no branch, so the loads of a sample's pixels are in flight together.
+template <bool NV12>
 __device__ inline Pixel pixel_at(const Look& look, int x, int y) {
     x += look.region_x;
     y += look.region_y;
-    if (!look.nv12) {
+    if (!NV12) {
         const unsigned char* bgr = look.pixels + (y * look.frame_width + x) * 3;
         Pixel pixel = {{__ldg(bgr), __ldg(bgr + 1), __ldg(bgr + 2)}};
         return pixel;
@@ -39,13 +44,14 @@ __device__ inline Taps taps(int position, float step, int size) {
     return result;
 }
 
+template <bool NV12>
 __device__ inline Pixel sample_linear(const Look& look, int x, int y) {
     Taps across = taps(x, look.step_x, look.region_width);
     Taps down = taps(y, look.step_y, look.region_height);
-    Pixel top_left = pixel_at(look, across.first, down.first);
-    Pixel top_right = pixel_at(look, across.second, down.first);
-    Pixel bottom_left = pixel_at(look, across.first, down.second);
-    Pixel bottom_right = pixel_at(look, across.second, down.second);
+    Pixel top_left = pixel_at<NV12>(look, across.first, down.first);
+    Pixel top_right = pixel_at<NV12>(look, across.second, down.first);
+    Pixel bottom_left = pixel_at<NV12>(look, across.first, down.second);
+    Pixel bottom_right = pixel_at<NV12>(look, across.second, down.second);
     Pixel mixed;
 #pragma unroll
     for (int i = 0; i < 3; i++) {
@@ -80,6 +86,7 @@ struct Window {
 __device__ inline float rounded_level(float value) { return clip(floorf(value + 0.5f), 255.f); }
 
 // Pillow rounds each row before it mixes the rows.
+template <bool NV12>
 __device__ inline Pixel sample_cubic(const Look& look, int x, int y) {
     const Window across(x, look.step_x, look.region_width);
     const Window down(y, look.step_y, look.region_height);
@@ -90,7 +97,7 @@ __device__ inline Pixel sample_cubic(const Look& look, int x, int y) {
         float row_total = 0.f;
         float row_weight = down.weight(row);
         for (int column = across.first; column < across.end; column++) {
-            Pixel pixel = pixel_at(look, column, row);
+            Pixel pixel = pixel_at<NV12>(look, column, row);
             float weight = across.weight(column);
             row_total += weight;
             for (int i = 0; i < 3; i++) sums[i] += weight * pixel.channel[i];
@@ -116,22 +123,8 @@ __device__ inline int element_of(const Input& input, int column, int row, int ch
     return (plane * (input.height >> 1) + (row >> 1)) * (input.width >> 1) + (column >> 1);
 }
 
-// Writes this thread's pixel of the input tensor.
-template <bool CUBIC>
-__device__ inline void fill_input(const Look* __restrict__ looks, const Input* __restrict__ inputs) {
-    const Look look = looks[blockIdx.y];
-    const Input input = inputs[blockIdx.y];
-    int index = blockIdx.x * THREADS + threadIdx.x;
-    if (index >= input.width * input.height) return;
-
-    int column = index % input.width;
-    int row = index / input.width;
-    int x = column - look.left;
-    int y = row - look.top;
-    Pixel pixel = {{input.pad, input.pad, input.pad}};
-    if (x >= 0 && x < look.width && y >= 0 && y < look.height) {
-        pixel = CUBIC ? sample_cubic(look, x, y) : sample_linear(look, x, y);
-    }
+// Normalises a pixel, and writes it into the input tensor.
+__device__ inline void write_pixel(const Input& input, int column, int row, Pixel pixel) {
     if (input.channels == 1) pixel.channel[0] = grey_level(pixel);
 #pragma unroll
     for (int i = 0; i < 3; i++) {
@@ -143,6 +136,36 @@ __device__ inline void fill_input(const Look* __restrict__ looks, const Input* _
         } else {
             ((float*)input.tensor)[element] = value;
         }
+    }
+}
+
+// Writes this thread's pixels of the input tensor.
+template <bool CUBIC, bool NV12>
+__device__ inline void fill_rows(const Look& look, const Input& input) {
+    int index = blockIdx.x * THREADS + threadIdx.x;
+    int column = index % input.width;
+    int first_row = index / input.width * ROWS_PER_THREAD;
+    int end_row = min(first_row + ROWS_PER_THREAD, input.height);
+    int x = column - look.left;
+#pragma unroll 1
+    for (int row = first_row; row < end_row; row++) {
+        int y = row - look.top;
+        Pixel pixel = {{input.pad, input.pad, input.pad}};
+        if (x >= 0 && x < look.width && y >= 0 && y < look.height) {
+            pixel = CUBIC ? sample_cubic<NV12>(look, x, y) : sample_linear<NV12>(look, x, y);
+        }
+        write_pixel(input, column, row, pixel);
+    }
+}
+
+template <bool CUBIC>
+__device__ inline void fill_input(const Look* __restrict__ looks, const Input* __restrict__ inputs) {
+    const Look look = looks[blockIdx.y];
+    const Input input = inputs[blockIdx.y];
+    if (look.nv12) {
+        fill_rows<CUBIC, true>(look, input);
+    } else {
+        fill_rows<CUBIC, false>(look, input);
     }
 }
 
