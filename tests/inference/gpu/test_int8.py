@@ -8,10 +8,10 @@ import onnx
 import pytest
 
 from edge.models.calibration_table import scales_of
-from edge.models.graph_builder import GraphBuilder
 from tests import tiny_models
 from tests.helpers import edge, write_picture, write_video
 from tests.inference.gpu.board import tensorrt_release
+from tests.inference.gpu.int8_models import spots_behind
 
 INT8 = ("--set", "model.precision=int8")
 
@@ -41,29 +41,6 @@ def test_a_table_is_made_with_the_models_preprocessing_and_is_part_of_the_key(bo
         "TRT-8201-EntropyCalibration2",
         "TRT-8201-MinMaxCalibration",
     ]
-
-
-def spots_behind(*gains):
-    """Returns the spot model behind convolutions that multiply by these gains.
-
-    The fake gives every layer a scale of 1, which suits values from about 30 to 127.
-    """
-    graph = GraphBuilder()
-    model = tiny_models.spot_model()
-    tensor = "images"
-    for number, gain in enumerate(gains):
-        tensor = graph.op("Conv", tensor, gain * np.eye(3).reshape(3, 3, 1, 1), name=f"conv{number}")
-        if number != 1:  # that one feeds the next convolution directly
-            tensor = graph.op("Relu", tensor, name=f"relu{number}")
-    front = graph.model({}, {}).graph
-    for constant in front.initializer:
-        constant.name += "_"
-    for number, node in enumerate(front.node):
-        node.input[1:] = [f"{name}_" for name in node.input[1:]]
-        model.graph.node.insert(number, node)
-    model.graph.initializer.extend(front.initializer)
-    model.graph.node[len(front.node)].input[0] = tensor
-    return model
 
 
 @pytest.mark.parametrize(

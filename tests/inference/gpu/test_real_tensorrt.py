@@ -35,7 +35,7 @@ def test_each_call_style_runs_as_a_graph(open_spots, monkeypatch, style, needs, 
     monkeypatch.setattr(tensor_api, "choose_api", getattr(tensor_api, style))
     with open_spots(io_precision=io_precision, contexts=contexts) as detector:
         assert detector._backend.uses_graph and detector._backend.contexts == contexts
-        assert detector._backend.layout.input.tensor.dtype == f"float{io_precision[2:]}"
+        assert detector._backend.layout.outputs[0].dtype == f"float{io_precision[2:]}"
         check_spots(detector)
 
 
