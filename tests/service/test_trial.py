@@ -7,7 +7,7 @@ import signal
 import pytest
 
 from tests.board.trees import build, snapshot
-from tests.helpers import Edge, edge, fake_gpu, until
+from tests.helpers import Edge, edge, fake_gpu, has_real_gpu, until
 from tests.tools.doctor.test_report import archive_parts
 
 
@@ -47,6 +47,7 @@ def test_a_service_is_stopped_and_started_again_whatever_fails(site, tmp_path):
             assert "edge is running" in edge("report", tmp_path / "2.tgz", "--trial", "-c", site.file, expect=2).err
     assert "not a whole ONNX file" in checks["benchmark"]["message"] and checks["restart"]["status"] == "ok"
     assert {"fitted_engine", "close_up", "classifier", "clip"} <= set(checks)
+    assert checks["engine"]["status"] == ("critical" if has_real_gpu() else "unknown")
     assert not (tmp_path / "2.tgz").exists()
 
 

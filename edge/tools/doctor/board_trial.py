@@ -41,7 +41,8 @@ class BoardTrial:
             checks += self._run_doctor()
             checks.append(_run_step("sensors", self._read_sensors))
             checks.append(_run_step("clocks", lambda: self._pin_clocks(cleanup)))
-            checks.append(_run_step("engine", self._build_engine))
+            has_gpu = any(check.name == "gpu" and check.status == OK for check in checks)
+            checks.append(_run_step("engine", lambda: self._build_engine(has_gpu)))
             checks.append(_run_step("benchmark", self._run_benchmark))
             checks += try_features(self._installation)
         if service_is_up:
@@ -95,7 +96,9 @@ class BoardTrial:
         except EdgeError as error:
             log.warning("the clocks were not given back: %s", error)
 
-    def _build_engine(self) -> Check:
+    def _build_engine(self, has_gpu: bool) -> Check:
+        if not (has_gpu or self._installation.needs_gpu):
+            return Check("engine", UNKNOWN, "not built, as the model runs on the CPU here")
         paths = self._run_edge("engine", "build").splitlines()
         engines = self._run_edge("engine", "list", "--json")
         self.archive_parts["engines.json"] = engines
