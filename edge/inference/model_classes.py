@@ -6,6 +6,7 @@ from edge.config.class_names import GROUP_EXAMPLE, Classes, Groups, in_two_group
 from edge.config.tree import ConfigError, Problem, problem_with
 from edge.core.errors import suggest
 from edge.models.labels import normalise_label
+from edge.util.quoting import quoted
 
 
 class ModelClasses:
@@ -104,4 +105,4 @@ class ModelClasses:
 
 
 def _unknown_class(name: str, known: Iterable[str]) -> str:
-    return f"the model has no class {name!r}; {suggest(name, known)}"
+    return f"the model has no class {quoted(name)}; {suggest(name, known)}"

@@ -13,6 +13,7 @@ from edge.core.errors import UserError
 from edge.core.limits import LABELS_CHARACTERS
 from edge.models.metadata import class_names_in
 from edge.util.files import read_user_text
+from edge.util.quoting import quoted
 
 log = logging.getLogger(__name__)
 
@@ -46,7 +47,7 @@ def read_labels(path: Path) -> List[str]:
     names = [" ".join(name.split()) for name in names]
     for name in names:
         if re.search(r"[\x00-\x1f\x7f]", name):
-            raise UserError(f"{path}: the name {name!r} has a control character; remove it")
+            raise UserError(f"{path}: the name {quoted(name)} has a control character; remove it")
     return names
 
 
@@ -125,7 +126,7 @@ def _read_rows(path: Path, lines: Sequence[str], delimiter: str, number_column: 
             is_complete = len(cells) > max(number_column, name_column) and bool(cells[name_column].strip())
             number = re.fullmatch(r"(\d{1,9})(\.0+)?", cells[number_column].strip()) if is_complete else None
             if number is None:
-                raise UserError(f"{path}: the row {delimiter.join(cells)!r} lacks a number or a name; correct it")
+                raise UserError(f"{path}: the row {quoted(delimiter.join(cells))} lacks a number or a name; correct it")
             rows.append(_NumberedName(int(number.group(1)), cells[name_column]))
     except csv.Error as error:
         raise UserError(f"{path} is not valid CSV: {error}; check its quotes") from None
@@ -172,6 +173,6 @@ def _warn_of_broken_numbering(
 ) -> None:
     for number, (line, match) in enumerate(zip(lines, matches), first_number):
         if match is None or int(match["number"]) != number:
-            odd = f"{line!r} is not number {number} and a name"
+            odd = f"{quoted(line)} is not number {number} and a name"
             log.warning("%s: most lines are numbered, but %s, so the numbers stay in the labels; correct it", path, odd)
             return

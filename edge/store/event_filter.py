@@ -6,6 +6,7 @@ from edge.core.errors import UserError, suggest
 from edge.core.events import EVENT_TYPES
 from edge.core.timestamps import ROUNDING_ERROR, timestamp
 from edge.store.intervals import parse_moment
+from edge.util.quoting import quoted
 
 
 class EventOptions(NamedTuple):
@@ -70,7 +71,7 @@ def _parse_time(text: Optional[str], now: float, option: str) -> Optional[str]:
 def _parse_type(text: str, option: str) -> str:
     name = text.replace("-", "_")
     if name not in EVENT_TYPES:
-        raise UserError(f"{option}: {text!r} is not a type of event; {suggest(name, EVENT_TYPES)}")
+        raise UserError(f"{option}: {quoted(text)} is not a type of event; {suggest(name, EVENT_TYPES)}")
     return name
 
 

@@ -13,6 +13,7 @@ from typing import Hashable, Iterator, Tuple
 
 from edge.config.scalars import duration
 from edge.core.errors import UserError
+from edge.util.quoting import quoted
 
 YEARS = range(1970, 2200)  # any other is a mistake
 DEFAULT_EVERY = "15m"
@@ -48,7 +49,7 @@ def parse_moment(text: str, now: float) -> float:
         with suppress(ValueError):
             return _parse_date(text).timestamp()
     raise UserError(
-        f"{text!r} is not a time; write 2026-03-01, '2026-03-01 09:30', today, yesterday, or 7d for so long ago"
+        f"{quoted(text)} is not a time; write 2026-03-01, '2026-03-01 09:30', today, yesterday, or 7d for so long ago"
     )
 
 

@@ -13,6 +13,7 @@ from edge.core.timestamps import parse_timestamp
 from edge.store.event_filter import EventOptions, parse_filter
 from edge.store.event_search import START, Bookmark, EventSearch, StoreReplacedError
 from edge.store.intervals import local_time, time_zone_at
+from edge.util.quoting import quoted
 from edge.web.parameters import Parameters, bad_request
 from edge.web.responses import json_response, text_response
 from edge.web.store_reads import read_store
@@ -98,7 +99,9 @@ def _cursor_of(parameters: Parameters) -> _Cursor:
 def _parse_cursor(text: str) -> _Cursor:
     match = re.fullmatch(r"([0-9]{1,18})\.([0-9]{1,10})\.([0-9]{1,13})", text)
     if not match:
-        raise UserError(f"{text!r} is not a place in the store; use the address in the previous answer's Link header")
+        raise UserError(
+            f"{quoted(text)} is not a place in the store; use the address in the previous answer's Link header"
+        )
     number, checksum, now_ms = map(int, match.groups())
     return _Cursor(Bookmark(number, checksum), now_ms)
 

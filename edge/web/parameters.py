@@ -8,6 +8,7 @@ from bottle import HTTPResponse, request
 
 from edge.core.errors import UserError, suggest
 from edge.store.intervals import parse_moment
+from edge.util.quoting import quoted
 from edge.web.responses import text_response
 
 Value = TypeVar("Value")
@@ -45,7 +46,7 @@ class Parameters:
             raise bad_request("the query is not UTF-8; encode it as a browser does") from None
         for name, value in pairs:
             if name not in known:
-                raise bad_request(f"{name!r} is not a parameter; {suggest(name, known)}")
+                raise bad_request(f"{quoted(name)} is not a parameter; {suggest(name, known)}")
             self._values.setdefault(name, []).append(value)
 
     def text(self, name: str) -> Optional[str]:
@@ -73,7 +74,7 @@ class Parameters:
         if text is None:
             return False
         if text.lower() not in _FLAG_VALUES:
-            raise bad_request(f"{name}: {text!r} is neither true nor false; write {name}=true, or leave it out")
+            raise bad_request(f"{name}: {quoted(text)} is neither true nor false; write {name}=true, or leave it out")
         return _FLAG_VALUES[text.lower()]
 
     def choice(self, name: str, choices: Sequence[str]) -> str:
@@ -82,7 +83,7 @@ class Parameters:
         if text is None:
             return choices[0]
         if text.lower() not in choices:
-            raise bad_request(f"{name}: {text!r} is not known; {suggest(text, choices)}")
+            raise bad_request(f"{name}: {quoted(text)} is not known; {suggest(text, choices)}")
         return text.lower()
 
     def whole_number(self, name: str, lowest: int, highest: int) -> Optional[int]:
@@ -90,7 +91,7 @@ class Parameters:
         if text is None:
             return None
         if not text.isdecimal() or not lowest <= int(text) <= highest:
-            raise bad_request(f"{name}: {text!r} will not do; give a whole number from {lowest} to {highest}")
+            raise bad_request(f"{name}: {quoted(text)} will not do; give a whole number from {lowest} to {highest}")
         return int(text)
 
     def moment(self, name: str, now: float) -> Optional[float]:

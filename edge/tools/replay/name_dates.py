@@ -9,6 +9,7 @@ from typing import List, Mapping, Optional
 from edge.core.errors import UserError
 from edge.core.limits import NAME_PATTERN_CHARACTERS
 from edge.store.intervals import DAY, YEARS, local_time
+from edge.util.quoting import quoted
 
 _EXAMPLE = "'front_%Y%m%d_%H%M%S'"
 _TWO_DIGITS = "ymdHIMS"
@@ -62,18 +63,18 @@ class NamePattern:
                 raise UserError(f"%{letter} comes twice; %m is the month and %M the minute, and * skips any text")
         has_day = self._has_any("j") or (self._has_any("mbB") and self._has_any("d"))
         if not (self._has_any("s") or (self._has_any("Yy") and has_day)):
-            raise UserError(f"{self._pattern!r} lacks the year, the month or the day; write it like {_EXAMPLE}")
+            raise UserError(f"{quoted(self._pattern)} lacks the year, the month or the day; write it like {_EXAMPLE}")
         if self._has_any("I") != self._has_any("p"):
             raise UserError("%I and %p only go together; for a 24-hour clock, write %H")
         if self._has_any("M") and not self._has_any("HI"):
-            raise UserError(f"{self._pattern!r} has the minute but no hour; write it like {_EXAMPLE}")
+            raise UserError(f"{quoted(self._pattern)} has the minute but no hour; write it like {_EXAMPLE}")
 
     def start_of(self, path: Path) -> float:
         """Returns the time in a file's name. Raises UserError unless that stands for exactly one moment."""
         values = self._values_in(path)
         if values is None:
             raise UserError(
-                f"{path} does not fit {self._pattern!r}; match the whole name, with * for any text, as in "
+                f"{path} does not fit {quoted(self._pattern)}; match the whole name, with * for any text, as in "
                 "'*_%Y%m%d_%H%M%S*', or leave the file out"
             )
         if "s" in values:
@@ -81,9 +82,13 @@ class NamePattern:
         try:
             written = _parse(values)
         except ValueError:
-            raise UserError(f"{path}: by {self._pattern!r}, this is no date; check the order of its parts") from None
+            raise UserError(
+                f"{path}: by {quoted(self._pattern)}, this is no date; check the order of its parts"
+            ) from None
         if written.year not in YEARS:
-            raise UserError(f"{path}: by {self._pattern!r}, its year is {written.year}; check the order of its parts")
+            raise UserError(
+                f"{path}: by {quoted(self._pattern)}, its year is {written.year}; check the order of its parts"
+            )
         return written.timestamp() if written.tzinfo else _local_moment(path, written)
 
     def _values_in(self, path: Path) -> Optional[Mapping[str, str]]:

@@ -32,6 +32,7 @@ from edge.tools.replay.summary import ReplaySummary
 from edge.tools.replay.timeline import Dating, ReplayTimeline
 from edge.util.logs import RepeatingFault
 from edge.util.progress import progress_bar, shows_bars
+from edge.util.quoting import quoted
 
 log = logging.getLogger(__name__)
 
@@ -155,7 +156,7 @@ def _choose_camera(config: Config, name: Optional[str]) -> Tuple[str, CameraConf
         (name,) = cameras
     if name not in cameras:
         remedy = suggest(name, cameras) if config.cameras else "name the configuration with -c"
-        raise UserError(f"--camera: there is no camera {name!r}; {remedy}")
+        raise UserError(f"--camera: there is no camera {quoted(name)}; {remedy}")
     return name, cameras[name]
 
 
