@@ -9,6 +9,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Iterator, Optional
 
+from edge.util.tls import is_untrusted_certificate
 from edge.util.worker import WorkerError
 
 TIMEOUT = 10.0  # seconds of silence
@@ -22,10 +23,6 @@ def explaining_ca_file(ca_file: Optional[Path], output: str) -> Iterator[None]:
     except OSError as error:
         cause = "it holds no PEM certificate" if isinstance(error, ssl.SSLError) else error.strerror
         raise WorkerError(f"cannot use {ca_file}: {cause}", f"correct outputs.{output}.ca_file") from None
-
-
-def is_untrusted_certificate(error: BaseException) -> bool:
-    return isinstance(error, ssl.CertificateError) or getattr(error, "reason", None) == "CERTIFICATE_VERIFY_FAILED"
 
 
 def explain(error: BaseException, host: Optional[str], output: str) -> WorkerError:

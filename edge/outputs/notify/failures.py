@@ -18,8 +18,8 @@ from typing import Iterator, NamedTuple, Optional
 
 import requests
 
-from edge.outputs.network import is_untrusted_certificate
 from edge.util.http import root_cause
+from edge.util.tls import is_untrusted_certificate
 
 _HTTP_STATUS = re.compile(r"error=([1-5][0-9]{2})")  # ntfy adds two digits of its own
 _MATRIX_429 = "requested we throttle back"  # that entry has no status

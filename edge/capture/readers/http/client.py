@@ -21,6 +21,7 @@ from edge.capture.faults import (
 from edge.capture.readers.base import Delivery
 from edge.config.options import CameraConfig
 from edge.util.http_device import DeviceClient, ProxyError, RedirectError
+from edge.util.tls import is_untrusted_certificate
 from edge.util.urls import Address
 
 _PARTIAL_CONTENT = 206
@@ -125,7 +126,7 @@ def typed_faults() -> Iterator[None]:
 
 def _network_fault(error: Exception) -> CameraFault:
     cause = error.reason if isinstance(error, URLError) else error
-    if isinstance(cause, ssl.CertificateError) or getattr(cause, "reason", None) == "CERTIFICATE_VERIFY_FAILED":
+    if is_untrusted_certificate(cause):
         return UNTRUSTED
     if isinstance(error, URLError) and isinstance(cause, ssl.SSLError):
         return NO_ENCRYPTION
