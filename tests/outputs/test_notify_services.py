@@ -14,6 +14,7 @@ from edge.outputs.notify.messages import Message
 DISCORD = f"discord://{'1' * 24}/{'t' * 64}"
 GOOGLE_CHAT = "gchat://space/key/token"
 MATRIX = "matrixs://token@matrix.invalid/!room:matrix.invalid?discovery=no"
+PUSHBULLET = f"pbul://{'a' * 32}"
 PUSHOVER = f"pover://{'u' * 30}@{'a' * 30}"
 SLACK_BOT = "slack://xoxb-1234-1234-abc124/#channel"
 SLACK_WEBHOOK = "slack://T1JJ3T3L2/A1BRTD4JD/TIiajkdnlazkcOXrIdevi7FQ"
@@ -34,6 +35,9 @@ def service(monkeypatch):
         "ok": True,
         "channel": "C1",
         "file_id": "F1",
+        "file_name": "picture.jpg",
+        "file_type": "image/jpeg",
+        "file_url": "https://pushbullet.invalid/picture.jpg",
         "files": [{}],
         "upload_url": "https://slack.invalid/upload",
         "room_id": "!room:matrix.invalid",
@@ -143,6 +147,26 @@ def test_a_text_arrives_once_if_its_picture_is_refused(service, address):
     assert outcome.picture_failure or address == SLACK_BOT  # Apprise 1.9.3 overlooks that refusal
     taken = [body for body in map(body_of, service.requests) if JPEG not in body]
     assert sum(b"visitor" in body for body in taken) == 1
+
+
+LONG_TEXT = "visitor " + "x" * 1100  # more than Telegram takes as a picture's caption
+
+
+@pytest.mark.parametrize(
+    "address, refused",
+    [(TELEGRAM, JPEG), (TELEGRAM + "?content=after", JPEG), (PUSHBULLET, b'"type": "file"')],
+)
+def test_a_text_in_a_request_of_its_own_arrives_once_if_its_picture_is_refused(service, address, refused):
+    service.refused = refused
+    outcome = AppriseClient(address).deliver(Message("Alert", LONG_TEXT), JPEG, suspect_picture=False)
+    assert outcome.failure is None and outcome.picture_failure
+    assert sum(b"visitor" in body_of(request) for request in service.requests) == 1
+
+
+def test_telegram_does_not_pass_a_picture_for_the_text_that_was_to_follow_it(service):
+    service.refused = b"visitor"
+    client = AppriseClient(TELEGRAM + "?content=after")
+    assert client.deliver(Message("Alert", LONG_TEXT), JPEG, suspect_picture=False).failure
 
 
 @pytest.mark.parametrize("address", WITH_PICTURES)

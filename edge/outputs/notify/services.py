@@ -16,6 +16,7 @@ _DISCORD = "NotifyDiscord"
 _GOOGLE_CHAT = "NotifyGoogleChat"
 _MAIL = "NotifyEmail"
 _MATRIX = "NotifyMatrix"
+_PUSHBULLET = "NotifyPushBullet"
 _PUSHOVER = "NotifyPushover"
 _SLACK = "NotifySlack"
 _TELEGRAM = "NotifyTelegram"
@@ -79,8 +80,11 @@ def takes_pictures(service: Any) -> bool:
 
 
 def sends_text_first(service: Any) -> bool:
-    """Tells whether a picture follows its text in a request of its own."""
-    return _kind(service) in (_DISCORD, _SLACK)
+    """Tells whether the text goes first, where it and its picture take a request each."""
+    kind = _kind(service)
+    if kind == _TELEGRAM:  # which takes a short text as the picture's caption, in one request
+        return bool(service.content == "before")
+    return kind in (_DISCORD, _PUSHBULLET, _SLACK)
 
 
 def body_for(service: Any, message: Message) -> Body:
