@@ -1,6 +1,6 @@
 // One camera's card. It fetches frames only while it is on the screen.
 
-import { $, el, fill, sleep } from "../dom.js";
+import { $, fill, sleep } from "../dom.js";
 import { Editor } from "./editor.js";
 import { duration } from "../words.js";
 import { get, visible } from "../network.js";
