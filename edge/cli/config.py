@@ -65,10 +65,10 @@ def _problem_as_json(problem: Problem) -> Dict[str, Any]:
 @common_options
 def check(portable: bool, as_json: bool) -> None:
     """Report every fault in the configuration."""
-    file, overrides = prepare_config()
-    for warning in ignored_file_warnings(file):
-        log.warning("%s", warning)
     try:
+        file, overrides = prepare_config()  # a --set that is not YAML is a fault to report too
+        for warning in ignored_file_warnings(file):
+            log.warning("%s", warning)
         contents = read_contents(file)  # the file is read only once, as it may be a pipe
         checked = load(file, overrides, portable=portable, need_camera=True, contents=contents)
         for note in overridden_figures(file_layers(file, [], contents)):

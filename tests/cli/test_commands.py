@@ -23,6 +23,12 @@ def test_config_commands(tmp_path):
     assert failed["errors"][0]["key"] == "model.batch"
 
 
+def test_config_check_reports_a_setting_that_is_not_yaml_as_json():
+    failed = json.loads(edge("config", "check", "--json", "--set", "detection.classes=[car", expect=2).out)
+    assert failed["valid"] is False
+    assert [error["key"] for error in failed["errors"]] == ["detection.classes"]
+
+
 def test_config_check_checks_class_names_or_says_that_it_cannot(spot_model):
     check = ("config", "check", "-c", EXAMPLE, "--portable", "--set", "cameras.front.zones.z.classes=people")
     check += ("--set", "cameras.front.zones.z.points=[[0, 0], [1, 0], [1, 1]]")
