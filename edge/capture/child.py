@@ -195,7 +195,8 @@ def _fault_of(error: Union[UserError, OSError], path: str) -> CameraFault:
         if error.errno not in _OUT_OF_ROOM:
             return _fault_of_a_bug(error)
         return CameraFault("failed", "its frames cannot be stored", "free memory and /dev/shm", system_words(error))
-    cause, _, remedy = str(error).rpartition("; ")  # a frame is beyond the limits
+    # What is left is a frame or a picture that is beyond the limits. The daemon names the source itself.
+    cause, _, remedy = str(error).replace(f"{path} has ", "it has ", 1).rpartition("; ")
     return CameraFault("failed", cause, remedy)
 
 

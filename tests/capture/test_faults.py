@@ -6,6 +6,7 @@ import socket
 from pathlib import Path
 
 import pytest
+from PIL import Image
 
 from edge.capture import faults
 from edge.capture.diagnosis import why_absent
@@ -16,6 +17,7 @@ from edge.capture.readers.opencv import OpenCvReader
 from edge.capture.receiver import FrameCounts
 from edge.config.camera_source import parse_source
 from edge.config.options import CameraConfig
+from edge.core.limits import PIXELS
 from tests.capture.http_camera import HttpCamera, answer
 from tests.capture.servers import RtspServer, need_stream_reader
 from tests.helpers import free_port, until
@@ -121,6 +123,14 @@ def test_a_recording_that_cannot_be_read(tmp_path, name, cause, detail):
     with pytest.raises(CaptureError) as raised:
         OpenCvReader(str(tmp_path / name))
     assert raised.value.fault == fault
+
+
+def test_a_picture_with_too_many_pixels_is_named_once(tmp_path):
+    picture = tmp_path / "huge.png"
+    Image.new("1", (PIXELS // 1000 + 1, 1000)).save(picture)
+    problem = feed_that_failed(picture).problem
+    assert problem.count("huge.png") == 1
+    assert problem.endswith(f": it has more than {PIXELS:,} pixels, which is the limit; scale it down")
 
 
 def test_a_device_that_is_missing():
