@@ -177,6 +177,7 @@ class ModelFitter:
             record.has_no_stride = True
             return
         if outcome.sha256:
+            record.refusals.pop(size_text(size), None)  # by an earlier child that crashed
             record.hashes[size_text(size)] = outcome.sha256
         elif outcome.refusal:
             record.hashes.pop(size_text(size), None)  # of an earlier copy that is no longer whole

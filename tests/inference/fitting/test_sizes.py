@@ -1,6 +1,7 @@
 """Which size a model gets on the CPU, and what is kept of that in the cache."""
 
 import os
+import signal
 import subprocess
 import sys
 
@@ -10,6 +11,7 @@ from edge import Detector, UserError
 from edge.config.load import load_keywords
 from edge.inference.fitting.sizes import needed_size, rounded_up
 from edge.inference.loader import open_backend
+from edge.util.child_task import NoAnswer
 from edge.util.files import sha256_of
 from tests import grid_models, tiny_models
 from tests.grid_models import cell_picture
@@ -79,6 +81,17 @@ def test_a_graph_that_cannot_be_resized_keeps_its_size_or_is_an_error(children, 
         with pytest.raises(UserError, match="spots cannot be resized to 64x32, as the resized graph does not work"):
             size_in_use(model, input_size="64x32")
     assert len(children) == 1
+
+
+def test_a_size_that_was_refused_for_a_crash_is_used_once_auto_has_made_it(model, monkeypatch):
+    def crash(*_):
+        raise NoAnswer("was killed by SIGABRT", -signal.SIGABRT)
+
+    with monkeypatch.context() as patch, pytest.raises(UserError, match="Set it to auto"):
+        patch.setattr("edge.inference.fitting.fitter.ask_child", crash)
+        size_in_use(model, input_size="128x96")
+    for _ in range(2):  # the second start goes by the record
+        assert size_in_use(model, WIDE) == (128, 96)
 
 
 @pytest.mark.full
