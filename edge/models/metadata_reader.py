@@ -5,7 +5,7 @@ The daemon uses the child, because the onnx library keeps its memory for good on
 
 from functools import lru_cache
 from pathlib import Path
-from typing import List, NamedTuple
+from typing import Any, Dict, List, NamedTuple
 
 from edge.core.errors import EdgeError
 from edge.models.layout import Tensor
@@ -53,11 +53,15 @@ def _read_outline(path: Path, stamp: FileStamp) -> ModelOutline:
 @lru_cache(maxsize=_FILES_REMEMBERED)
 def _read_outline_in_child(path: Path, stamp: FileStamp) -> ModelOutline:
     try:
-        return ModelOutline(*ask_child("edge.models.metadata_reader", path))
+        return ModelOutline(**ask_child("edge.models.metadata_reader", path))
     except NoAnswer as end:
         raise EdgeError(f"the process that reads {path} {end}; check free memory, and run `edge doctor`") from None
 
 
+def _outline_as_dict(path: Path) -> Dict[str, Any]:
+    """The parent could not unpickle a ModelOutline, which in the child is a class of __main__."""
+    return read_outline(path)._asdict()
+
+
 if __name__ == "__main__":
-    # The answer is a plain tuple, since the parent could not unpickle a class of __main__.
-    answer_parent(lambda path: tuple(read_outline(path)), "reading the model")
+    answer_parent(_outline_as_dict, "reading the model")
