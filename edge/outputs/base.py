@@ -106,6 +106,9 @@ class Output(Worker):
         """Tells whether all that can be delivered now has been."""
         raise NotImplementedError
 
+    def take_over_from(self, predecessor: Any) -> None:
+        """Takes what it needs from the output of its name that an edit replaces. It gets no event before that."""
+
     def takes(self, event: Event) -> bool:
         return self.event_types is None or event.type in self.event_types
 

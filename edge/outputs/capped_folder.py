@@ -75,6 +75,7 @@ class CappedFolder:
     def __init__(self, path: Path, suffix: str, max_size: float, path_option: str, cap_option: str) -> None:
         self.path = path
         self.has_been_read = False
+        self.can_reserve_names = False  # until the highest number in the folder is known
         self._suffix = suffix
         self._max_size = max_size
         self._path_option = path_option
@@ -102,8 +103,14 @@ class CappedFolder:
         self._last_number += 1
         return name
 
+    def continue_numbering(self, earlier: "CappedFolder") -> None:
+        """Takes the last number from an earlier object for the same folder, without I/O."""
+        if earlier.can_reserve_names:
+            self._last_number = earlier._last_number
+            self.can_reserve_names = True
+
     def reserve_name(self, event_id: str) -> str:
-        """Returns a name for a file that will grow. It does no I/O, so any thread may call it once `has_been_read`."""
+        """Returns a name for a file that will grow. Any thread may call it, once `can_reserve_names`."""
         with self._numbering:
             self._last_number += 1
             return self._name(self._last_number, event_id)
@@ -207,3 +214,4 @@ class CappedFolder:
             with self._numbering:
                 self._last_number = max(self._last_number, int(names[-1].partition("-")[0]))
         self.has_been_read = True
+        self.can_reserve_names = True

@@ -57,6 +57,8 @@ class OutputRunner:
                 running[instance.name] = self._running[instance.name]
             else:
                 output = entry.output_class(instance.name, instance.settings, context_for(instance))
+                if instance.name in self._running:
+                    output.take_over_from(self._running[instance.name].output)
                 running[instance.name] = _StartedOutput(instance, entry.made_from(instance, config), output)
         # The old ones stop only now, or an event in between would get no picture or clip from either.
         self.active = _sort_by_role(list(running.values()))

@@ -36,6 +36,11 @@ class ClipOutput(Output):
         self._losses = Losses()
         self._cameras.packet_demand.set(self, settings.before + _SPARE_SECONDS)
 
+    def take_over_from(self, predecessor: "ClipOutput") -> None:
+        """Lets it name clips at once. Its own thread reads the folder only when the predecessor's has ended."""
+        if not predecessor.problem:
+            self._folder.continue_numbering(predecessor._folder)
+
     def attach(self, event_id: str, event: Event) -> Optional[Attachment]:
         if event.stream_time is None:
             return None
@@ -63,7 +68,7 @@ class ClipOutput(Output):
         if obstacle:
             self._losses.add(1, WorkerError(f"a clip was lost: {obstacle.cause}", obstacle.remedy))
             return None
-        if not self._folder.has_been_read:
+        if not self._folder.can_reserve_names:
             self._losses.add(1, WorkerError("a clip was lost: its folder had not been read yet", "check the disk"))
             return None
         if len(clips) >= _MOST_CLIPS_PER_CAMERA:

@@ -16,7 +16,7 @@ from tests.capture.conftest import inherited_camera  # noqa: F401
 from tests.helpers import is_running, until
 from tests.outputs.clips.rig import FPS, ClipRig, completed, is_complete, numbers_of
 from tests.outputs.clips.test_sources import SHORT, assert_consecutive, assert_surrounds, number_of
-from tests.outputs.rigs import fill, mounted_tmpfs
+from tests.outputs.rigs import DispatcherRig, fill, mounted_tmpfs
 
 
 @pytest.fixture(scope="module")
@@ -83,6 +83,28 @@ def test_clips_are_turned_on_edited_and_turned_off_without_reopening_the_camera(
             rig.edit()
             until(lambda: sends_no_packets(rig))
         assert rig.next_frame().capture_pid == first.capture_pid
+
+
+def test_an_alert_gets_its_clip_while_the_output_from_before_an_edit_is_still_ending(tmp_path, video, monkeypatch):
+    with ClipRig(tmp_path, video(b_frames=2), SHORT, loop=True) as rig:
+        earlier = completed(rig.alert(rig.play(0.8)))
+        old_output = rig._outputs.active.by_name["clips"]
+        may_end = threading.Event()
+        finish = old_output._finish
+
+        def finish_slowly():
+            may_end.wait()
+            finish()
+
+        monkeypatch.setattr(old_output, "_finish", finish_slowly)
+        # ClipRig's own `edit` would wait for the new output.
+        DispatcherRig.edit(rig, {"front": rig._camera}, clips={**SHORT, "max_size": "500MB"})
+        frame = rig.next_frame()
+        clip = rig.alert(frame)
+        may_end.set()
+        assert clip and rig.status()["clips"]["lost"] == 0
+        assert_surrounds(clip, frame, b_frames=2)
+        assert [earlier.name[:10], clip.name[:10]] == ["0000000001", "0000000002"]
 
 
 @pytest.mark.full
