@@ -58,7 +58,7 @@ def assert_rows_have(rows, expected):
 @releases_with("unit")
 def test_the_commands_read_the_same_events_and_counts(unit):
     counts = read_json(unit.folder / "counts.json")
-    assert sum(row["in"] for row in counts["lines"]) >= 3
+    assert {row["line"] for row in counts["lines"] if row["in"]} == {"door", "gate"}
     assert_rows_have(unit.counts(*counts["period"]), counts["lines"])
     assert_rows_have(unit.counts(*counts["period"], "--routes"), counts["routes"])
     since, until_time = counts["period"]
