@@ -52,6 +52,8 @@ def crossings(records):
 
 
 def test_every_output_and_the_counts_agree_across_an_edit_of_a_line(site, tmp_path, request):
+    # The pause between laps outlasts a lost track, which could otherwise continue with the next lap's walker.
+    write_video(tmp_path / "right.avi", [frame_at(x) for x in WALK + [None] * 25])
     receiver = Receiver().start()
     request.addfinalizer(receiver.stop)
     with closing(Broker(tmp_path).start()) as broker:
