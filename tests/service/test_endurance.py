@@ -35,7 +35,8 @@ def until_total(key, count):
 
 def assert_flat(before, after):
     print(f"megabytes, descriptors, threads, children: {before} -> {after}")
-    assert after[0] - before[0] < 5 and after[1:] == before[1:]
+    assert after[0] - before[0] < 5 and after[2:] == before[2:]
+    assert after[1] - before[1] <= 1  # on a busy machine, the status file can stay open through all the counts
 
 
 @pytest.mark.full

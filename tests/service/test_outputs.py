@@ -104,7 +104,10 @@ def test_a_full_disk_stops_neither_detection_nor_health(site, small_disk, receiv
         until(lambda: len(receiver.accepted) > delivered)
         os.unlink(str(small_disk / "filler"))
         until_check("outputs.store", "ok", "0 waiting, 0 lost")
-        until_check("outputs.snapshots", "ok")
+        saved = set(small_disk.glob("edge/snapshots/**/*.jpg"))
+        until(lambda: set(small_disk.glob("edge/snapshots/**/*.jpg")) - saved)
+        has_lost_pictures = status()["outputs"]["snapshots"]["lost"] > 0  # health reports that for an hour
+        until_check("outputs.snapshots", "degraded" if has_lost_pictures else "ok")
         until_check("outputs.webhook", "ok", "0 waiting, 0 lost")
         daemon.stop()
     serials = [int(record["id"].rpartition("-")[2]) for record in receiver.accepted]
