@@ -52,8 +52,10 @@ def test_state_follows_the_scene_and_a_dead_camera_is_never_clear(tmp_path, brok
         unit.cross([1, 2]).cross([3], direction="out")
         listener.until(f"{FRONT}/lines/door", b'{"in":2,"out":1}')
         listener.until(f"{FRONT}/availability", b"online")
+        until(lambda: {f"{FRONT}/zones/drive", f"{FRONT}/objects"} <= set(listener.latest))  # they follow the above
         assert listener.json(f"{FRONT}/zones/drive") == {"count": 1, "labels": {"car": 1}}
         assert listener.json(f"{FRONT}/objects") == {"count": 3, "labels": {"car": 1, "cat": 2}}
+        until(lambda: len(listener.events) == 3)
         unit.note_watched([], [])
         unit.occupancy = {"front": NOBODY}
         listener.until(f"{FRONT}/availability", b"offline")
