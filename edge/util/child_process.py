@@ -13,11 +13,10 @@ import struct
 import subprocess
 import sys
 import threading
-from collections import deque
 from contextlib import suppress
 from multiprocessing import Pipe
 from multiprocessing.connection import Connection
-from typing import Any, Deque, List, Mapping, Optional, Sequence, Tuple
+from typing import Any, List, Mapping, Optional, Sequence, Tuple
 
 from edge.util.progress import tell_observer
 
@@ -26,8 +25,8 @@ _EXIT_SECONDS = 1.0  # for a child to exit once it has closed its connection
 _PROGRESS_SECONDS = 0.25  # between two reports while a child works
 _MESSAGE_SECONDS = 10  # for the rest of a message whose start has come
 _CHUNK_BYTES = 4096  # what a child prints is read in chunks of this size at most
-_CHUNKS_KEPT = 200
 _CHUNKS_IN_A_PIPE = 16
+_PRINTED_BYTES_KEPT = 65536
 _PR_SET_PDEATHSIG = 1
 _PR_SET_CHILD_SUBREAPER = 36
 # Its arguments are the module, the descriptor of the connection, and the folders of the module path.
@@ -94,7 +93,7 @@ class ChildProcess:
         self._watched = select.poll()
         self._watched.register(self._connection, select.POLLIN)
         self._watched.register(self._output, select.POLLIN)
-        self._output_chunks: Deque[bytes] = deque(maxlen=_CHUNKS_KEPT)
+        self._printed = b""
         self._send_lock = threading.Lock()
         self.pid = self._process.pid
         self.send(request)
@@ -145,10 +144,10 @@ class ChildProcess:
     def printed_lines(self) -> List[str]:
         """Returns the last whole lines that the child and its native libraries printed. Nothing else shows them."""
         # A part of a line could hold half a password, which cannot be masked. A kill may have cut the last line short.
-        whole_lines, _, _ = b"".join(self._output_chunks).rpartition(b"\n")
+        whole_lines, _, _ = self._printed.rpartition(b"\n")
         lines = whole_lines.decode("utf-8", "replace").splitlines()
-        if len(self._output_chunks) == _CHUNKS_KEPT:
-            lines = lines[1:]  # its start may have been in a chunk that was discarded
+        if len(self._printed) == _PRINTED_BYTES_KEPT:
+            lines = lines[1:]  # its start may have been discarded
         return [line.strip() for line in lines if line.strip()]
 
     def describe_end(self) -> str:
@@ -158,7 +157,7 @@ class ChildProcess:
     def _read_output(self) -> None:
         chunk = os.read(self._output.fileno(), _CHUNK_BYTES)
         if chunk:
-            self._output_chunks.append(chunk)
+            self._printed = (self._printed + chunk)[-_PRINTED_BYTES_KEPT:]
         else:
             self._watched.unregister(self._output)
 
