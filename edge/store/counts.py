@@ -235,10 +235,12 @@ class StoredCounts(abc.ABC):
 
 
 def _coverage(watched_seconds: int, seconds: int) -> float:
-    """Returns the share to three decimals. It is never rounded down to 0, which means that nothing was watched."""
+    """Returns the share to three decimals. It is never rounded to 0 or 1, which mean nothing and everything."""
     if not watched_seconds:
         return 0.0
-    return max(round(watched_seconds / seconds, 3), 0.001)
+    if watched_seconds == seconds:
+        return 1.0
+    return min(max(round(watched_seconds / seconds, 3), 0.001), 0.999)
 
 
 class LineCounts(StoredCounts):

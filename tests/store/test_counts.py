@@ -41,6 +41,16 @@ def test_a_few_seconds_of_a_day_do_not_pass_for_not_watched(state, clock, zone):
     assert [coverage for _, _, _, coverage, _ in days] == [0, 0.001]
 
 
+def test_a_few_seconds_missing_from_an_hour_do_not_pass_for_watched_throughout(state, clock, zone):
+    with DispatcherRig(state) as unit:
+        clock.run(unit, 1800 + 3600 + 1000)
+        clock.advance(1)
+        unit.note_watched([], [])
+        clock.run(unit, 3000)
+    hours = counts("--every", "1h", "--since", "2026-03-01 10:00", "--until", "2026-03-01 12:00")
+    assert [coverage for _, _, _, coverage, _ in hours] == [1, 0.999]
+
+
 def test_a_frozen_daemon_covers_nothing(state, clock, zone):
     with DispatcherRig(state) as unit:
         clock.run(unit, 90)
