@@ -62,11 +62,11 @@ class Dispatcher(RecordSink):
         self._occupancy = occupancy
         self._is_alert_on = is_alert_on
         self._clock = WallClock()
-        self._outputs = OutputRunner()
+        self._publishing = threading.Lock()  # the store and each outbox must get the events in one order
+        self._outputs = OutputRunner(self._publishing)
         self._frame_queue = FrameRecordQueue()
         self._encoder = FrameRecordEncoder(self.run)
         self._event_numbers = itertools.count(1)
-        self._publishing = threading.Lock()  # the store and each outbox must get the events in one order
         self._watched_cameras: Collection[str] = ()
         self._has_store = False
 

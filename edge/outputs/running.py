@@ -1,5 +1,6 @@
 """Starts, restarts and stops the outputs of the table, as the configuration says."""
 
+import threading
 from typing import Any, Callable, Dict, FrozenSet, List, NamedTuple, Set, Tuple
 
 from edge.config.options import Config
@@ -31,9 +32,13 @@ class _StartedOutput(NamedTuple):
 
 
 class OutputRunner:
-    """Keeps the outputs in line with the configuration. Only the main thread calls it."""
+    """Keeps the outputs in line with the configuration. Only the main thread calls it.
 
-    def __init__(self) -> None:
+    Whoever hands an event to the active outputs holds `publishing`, so that none of them stops meanwhile.
+    """
+
+    def __init__(self, publishing: threading.Lock) -> None:
+        self._publishing = publishing
         self.active = _sort_by_role([])
         self._running: Dict[str, _StartedOutput] = {}  # by name
         self._retired: List[_StartedOutput] = []  # stopped, but perhaps still finishing
@@ -61,7 +66,8 @@ class OutputRunner:
                     output.take_over_from(self._running[instance.name].output)
                 running[instance.name] = _StartedOutput(instance, entry.made_from(instance, config), output)
         # The old ones stop only now, or an event in between would get no picture or clip from either.
-        self.active = _sort_by_role(list(running.values()))
+        with self._publishing:
+            self.active = _sort_by_role(list(running.values()))
         self._retire_all_but(kept)
         self._running = running
 

@@ -185,6 +185,22 @@ def test_an_event_is_held_back_for_its_snapshot_while_the_store_fails(tmp_path, 
     assert [receiver.accepted[1]["snapshot"]] == os.listdir(tmp_path / "snapshots")
 
 
+def test_an_edit_in_the_middle_of_an_event_leaves_it_its_picture(tmp_path, monkeypatch):
+    attach = SnapshotOutput.attach
+
+    def attach_as_an_edit_comes(old_output, *arguments):
+        edit.start()
+        old_output.join(0.5)  # it would end now, if the edit did not wait
+        return attach(old_output, *arguments)
+
+    with DispatcherRig(tmp_path, snapshots={"max_size": "1MB"}) as unit:
+        edit = threading.Thread(target=lambda: unit.edit(snapshots={"max_size": "2MB"}))
+        monkeypatch.setattr(SnapshotOutput, "attach", attach_as_an_edit_comes)
+        unit.cross([1], picture=boxed())
+        edit.join()
+        until(lambda: list(tmp_path.glob("snapshots/*.jpg")))
+
+
 def test_an_event_in_the_middle_of_an_edit_gets_its_picture(tmp_path, monkeypatch):
     make_output = SnapshotOutput.__init__
 
