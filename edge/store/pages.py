@@ -145,7 +145,7 @@ class PageReader:
         rows = []
         for offset in struct.unpack_from(f">{cells}H", data, header_size):
             with suppress(ValueError, IndexError, struct.error):
-                rows.append(self._row(data, offset, kind))
+                rows.append(self._row(data, offset % PAGE_SIZE, kind))  # SQLite also ignores the higher bits
         return rows
 
     def _read(self, number: int) -> bytes:

@@ -130,6 +130,15 @@ def test_damage_to_the_header_or_the_tree_costs_no_row(store, offset, size):
     assert rows_of(store) == rows
 
 
+def test_a_row_whose_offset_points_past_its_page_is_found_where_sqlite_finds_it(store):
+    rows = rows_of(store)
+    content = store.read_bytes()
+    first_offset = content.index(b'"track":107,') // PAGE * PAGE + 8  # it follows the page's header
+    overwrite(store, first_offset, bytes([content[first_offset] | 0x60]))
+    assert "0 of its rows" in reopen(store.parent)["problem"]
+    assert rows_of(store) == rows
+
+
 @pytest.mark.parametrize("tables", [["totals"], ["counts"], ["totals", "sqlite_autoindex_totals_1"]])
 def test_lost_counts_and_totals_are_restored_from_what_is_left(store, tables):
     counts = query(store, COUNTS)
@@ -235,7 +244,7 @@ def test_damage_at_random_places_costs_no_row_that_can_be_read(store, tmp_path, 
         orphans = {(table, row) for table, row in readable if table == "outbox" and ("events", row[1]) not in parents}
         for counts, totals in schema.COUNT_TABLES.items():
             orphans |= {(table, row) for table, row in readable if table == counts and (totals, row[2]) not in parents}
-        assert readable - orphans <= saved, (offset, size)
+        assert readable - orphans - saved == set(), (offset, size)
         assert "of its rows" in problem or len(saved) == len(rows), (offset, size)
         for (record,) in query(state / "events.db", "SELECT record FROM events"):
             json.loads(record)
