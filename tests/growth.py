@@ -328,7 +328,8 @@ def truth(size, folder):
         "annotations": [{"image_id": n // 7, "category_id": n % size, "bbox": [1, 2, 3, 4]} for n in range(7 * size)],
     }
     path, files = written(folder / "truth.json", json.dumps(content)), [Path(f"{n}.jpg") for n in range(size)]
-    return lambda: CocoTruth(path, files).match_classes([f"thing {n}" for n in range(size)], True, range(size))
+    classes = ModelClasses([f"thing {n}" for n in range(size)], {})
+    return lambda: CocoTruth(path, files).match_classes(classes, True, range(size))
 
 
 def counted(folder, days, lines, *arguments):
